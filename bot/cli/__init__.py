@@ -1,0 +1,1 @@
+"""Thin commands. Each imports its work when called, so that start-up stays quick."""

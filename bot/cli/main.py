@@ -1,0 +1,46 @@
+"""The `paperbot` command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli import backtest, data, evaluate, models, operate, review, run, setup, strategies, tune
+from bot.core.errors import BotError
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for module in (setup, run, review, operate, strategies, backtest, models, evaluate, tune, data):
+    app.add_typer(module.app)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"paperbot {version('paperbot')}")
+        raise typer.Exit
+
+
+@app.callback(epilog="Example: paperbot demo")
+def paperbot(
+    context: typer.Context,
+    workspace: Annotated[
+        Path, typer.Option("-C", "--workspace", metavar="WORKSPACE", help="The folder with config/bot.toml.")
+    ] = Path(),
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Paper-trade stocks from LSTM, GRU and Naive Bayes forecasts."""
+    context.obj = workspace
+
+
+def main() -> None:
+    try:
+        app()
+    except (BotError, OSError) as error:
+        from bot.core.secrets import redact
+
+        typer.echo(f"paperbot: {redact(str(error))}", err=True)
+        sys.exit(error.exit_status if isinstance(error, BotError) else 1)

@@ -1,0 +1,1 @@
+"""What every stage needs: config, clock, errors, the workspace and the executor."""

@@ -1,0 +1,37 @@
+"""Array types, and named arrays as bytes without pickle."""
+
+import io
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating[Any]]
+Ints = NDArray[np.integer[Any]]
+Flags = NDArray[np.bool_]
+Dates = NDArray[np.datetime64]
+
+
+def pack(arrays: Mapping[str, Any]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def unpack(content: bytes) -> Mapping[str, NDArray[Any]]:
+    """Each array is decoded when it is looked up."""
+    arrays: Mapping[str, NDArray[Any]] = np.load(io.BytesIO(content), allow_pickle=False)
+    return arrays
+
+
+def reorder(
+    values: NDArray[Any], have: Sequence[str], want: Sequence[str], fill: float = np.nan, axis: int = 0
+) -> NDArray[Any]:
+    """`values` with its symbol axis in the order of `want`; a symbol that it lacks gets `fill`."""
+    if tuple(have) == tuple(want):
+        return values
+    position = {symbol: index for index, symbol in enumerate(have)}
+    padding = [(0, int(each == axis)) for each in range(values.ndim)]
+    padded = np.pad(values, padding, constant_values=fill)
+    return padded.take(np.array([position.get(symbol, -1) for symbol in want], dtype=int), axis=axis)

@@ -1,0 +1,1 @@
+"""Forecasters, their features, the model cache and scores."""

@@ -1,0 +1,1 @@
+"""The SQLite record of forecasts, decisions, orders and P&L."""

@@ -1,0 +1,1 @@
+"""Daily bars: the exchange calendar, sources, checks and the store."""

@@ -1,0 +1,1 @@
+"""What a person reads: logs, tables and HTML."""

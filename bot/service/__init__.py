@@ -1,0 +1,1 @@
+"""The two daily steps and what keeps them running."""

@@ -1,0 +1,1 @@
+"""From a strategy's weights to orders, fills and P&L."""
