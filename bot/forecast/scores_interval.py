@@ -1,0 +1,71 @@
+"""Intervals for figures that are built from overlapping forecasts of symbols that move together."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bot.core.arrays import Floats
+
+# A model is judged on five figures at three horizons. Each interval is widened so that all 15 hold together 95% of
+# the time.
+CONFIDENCE = 1 - 0.05 / 15
+_FEWEST_WAVES = 3
+_ROUNDING = 1e-6  # forecasts are float32
+
+
+@dataclass(frozen=True)
+class Estimate:
+    value: float | None
+    margin: float | None = None  # None until there are enough days
+    least: float = -math.inf
+    most: float = math.inf
+
+    @property
+    def low(self) -> float | None:
+        return None if self.value is None or self.margin is None else max(self.value - self.margin, self.least)
+
+    @property
+    def high(self) -> float | None:
+        return None if self.value is None or self.margin is None else min(self.value + self.margin, self.most)
+
+    def within(self, least: float, most: float = math.inf) -> "Estimate":
+        return replace(self, least=least, most=most)
+
+    def above(self, level: float) -> bool:
+        return self.low is not None and self.low > level + _ROUNDING
+
+    def below(self, level: float) -> bool:
+        return self.high is not None and self.high < level - _ROUNDING
+
+
+def _waves(days: int, horizon: int) -> int:
+    """How many cosines are slow enough to be blind to the overlap of forecasts and to spells of high volatility."""
+    return min(int(0.4 * days ** (2 / 3)), days // (2 * horizon))
+
+
+def days_needed(horizon: int) -> int:
+    return max(math.ceil((_FEWEST_WAVES / 0.4) ** 1.5), _FEWEST_WAVES * 2 * horizon)
+
+
+def ratio(top: Floats, bottom: Floats, horizon: int, least_variance: float = 0.0) -> Estimate:
+    """The sum of one daily series over the sum of another.
+
+    A day is one observation, however many symbols it has. The variance of the sum is measured on the series' slowest
+    cosines (the equal-weighted cosine estimator), which gives a t interval that holds for short series too.
+    `least_variance`, per unit of `bottom`, keeps a run of equal days from giving an interval of no width.
+    """
+    total = float(bottom.sum())
+    if total <= 0:
+        return Estimate(None)
+    value = float(top.sum()) / total
+    residuals = (top - value * bottom)[(bottom > 0) | (top != 0)]
+    days = len(residuals)
+    waves = _waves(days, horizon)
+    if waves < _FEWEST_WAVES:
+        return Estimate(value)
+    from scipy.special import stdtrit
+
+    cosines = np.cos(np.pi * np.outer(np.arange(1, waves + 1), np.arange(days) + 0.5) / days)
+    variance = max(2 * float(np.mean((cosines @ residuals) ** 2)), least_variance * total)
+    return Estimate(value, float(stdtrit(waves, (1 + CONFIDENCE) / 2)) * math.sqrt(variance) / total)
