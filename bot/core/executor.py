@@ -44,7 +44,8 @@ class Executor:
 
     @property
     def workers(self) -> int:
-        """How many tasks can run at once."""
+        """How many tasks can run at once. Connects to the cluster, if there is one."""
+        self._start()
         return self._workers
 
     def map(
@@ -72,7 +73,14 @@ class Executor:
 
     def _start(self) -> tuple[_Runner, ThreadPoolExecutor]:
         with self._lock:
-            if self._started is None:
+            if self._started is None and self._cluster is not None:
+                from bot.core.executor_cluster import Cluster
+
+                cluster = Cluster(self._cluster)
+                self._workers = cluster.slots
+                # Spare tasks wait at the scheduler, for workers that finish or join.
+                self._started = cluster, ThreadPoolExecutor(2 * cluster.slots + 8, "executor")
+            elif self._started is None:
                 self._started = Processes(), ThreadPoolExecutor(self._workers, "executor")
             return self._started
 
@@ -112,10 +120,10 @@ class Batch(Generic[Key]):
         self._executor._unfinished.add(cancelled)
 
         def run() -> bytes:
+            if cancelled.is_set():
+                return b""
             # Pickled only when its turn comes, so that a long queue holds no copies.
-            return (
-                b"" if cancelled.is_set() else runner.run(pickle.dumps((function, arguments)), self._seconds, cancelled)
-            )
+            return runner.run(pickle.dumps((function, arguments)), self._seconds, cancelled)
 
         threads.submit(run).add_done_callback(lambda future: self._finished.put((cancelled, future.result)))
 

@@ -57,7 +57,7 @@ class _Worker:
             return receive(self._process.stdout)
         except (EOFError, OSError):
             self.kill()
-            reason = f"it ran past its limit of {seconds:g} seconds" if self._expired else self._cause_of_death()
+            reason = f"it ran past its limit of {seconds:g} s" if self._expired else self._cause_of_death()
             return pickle.dumps(Failure(reason))
 
     def expire_after(self, seconds: float | None) -> None:
@@ -103,10 +103,10 @@ class Processes:
         self._busy: dict[threading.Event, _Worker] = {}
 
     def run(self, task: bytes, seconds: float | None, cancelled: threading.Event) -> bytes:
-        """The pickled outcome. On Linux a worker ends with the thread that started it, so call from a pool's thread."""
+        """The pickled outcome, unless cancelled. Call from a pool: on Linux a worker ends with the calling thread."""
         with self._lock:
             if cancelled.is_set():
-                return pickle.dumps(Failure("it was cancelled"))
+                return b""
             try:
                 worker = self._busy[cancelled] = self._free_worker()
             except OSError as error:
