@@ -1,0 +1,113 @@
+"""The Gaussian Naive Bayes forecaster of direction."""
+
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from bot.core.arrays import Flags, Floats, Ints
+from bot.core.errors import BadInput
+from bot.forecast.estimator import Estimator, Fitted
+from bot.forecast.features import Input, features, symbols_in
+from bot.forecast.forecasts import Forecasts
+from bot.forecast.network import sigmoid
+from bot.forecast.series import Days, Series
+from bot.market.bars import Bars
+
+MOST_SAMPLES = 150_000
+FOLDS = 3
+LEAST_LEAN = 0.04  # spread of the calibrated log odds: one point of probability either side of the base rate
+MOST_DEVIATIONS = 3
+
+
+class NaiveBayes(Estimator):
+    inputs: tuple[Input, ...] = Field(default=("return", "return_5", "return_21"), min_length=1, max_length=64)
+    window: int = Field(default=1, ge=1, le=250)  # days of each input
+    priors: Literal["equal", "fitted"] = "fitted"
+    calibrate: bool = True
+
+    @property
+    def extra_symbols(self) -> tuple[str, ...]:
+        return symbols_in(self.inputs)
+
+    @property
+    def warm_up(self) -> int:
+        return self.window
+
+    def _windows(self, series: Series, rows: Ints, symbols: Ints) -> Floats:
+        values = features(series, self.inputs)[rows[:, None] - np.arange(self.window), symbols[:, None]]
+        return values.reshape(len(rows), self.window * values.shape[-1]).astype(float)
+
+    def learn(self, bars: Bars, related: Bars) -> Fitted:
+        series = Series(bars, related)
+        days = Days(series, 0, self.warm_up)
+        some = slice(None, None, 1 + len(days.rows) // MOST_SAMPLES)
+        rows, symbols = days.rows[some], days.symbols[some]
+        inputs = np.ma.masked_invalid(self._windows(series, rows, symbols))
+        usual = inputs.mean(axis=0).filled(0)
+        samples = np.where(np.ma.getmaskarray(inputs), usual, inputs.data)
+        ahead = series.ahead(self.horizon)[rows, symbols]
+        scaled = ahead / series.volatility[rows, symbols, None]
+        fits = [self._learn_horizon(samples, returns) for returns in scaled.T]
+        stacked = {name: np.array([fit[name] for fit in fits]) for name in fits[0]}
+        return stacked | {"usual": usual, "base_rate": series.base_rate(self.horizon)}
+
+    def _learn_horizon(self, samples: Floats, returns: Floats) -> Fitted:
+        moved = np.abs(returns) > 0  # leaves out unchanged days, and those with no outcome yet
+        samples, returns = samples[moved], returns[moved]
+        rose = returns > 0
+        if min(rose.sum(), (~rose).sum()) < 2:
+            raise BadInput("its price needs days that rose and days that fell to learn from")
+        fit = {**_gaussians(samples, rose), "counts": np.bincount(rose)}
+        if self.calibrate:
+            fit |= _calibration(samples, rose, _log_odds(fit, samples))
+            fit["moves"] = np.array([returns[side].clip(-20, 20).mean() for side in (~rose, rose)])
+        return fit
+
+    def forecast(self, fitted: Fitted, bars: Bars, related: Bars, start: int) -> Forecasts:
+        series = Series(bars, related)
+        days = Days(series, start, self.warm_up)
+        samples = self._windows(series, days.rows, days.symbols)
+        samples = np.where(np.isfinite(samples), samples, fitted["usual"])
+        gaussians = zip(fitted["means"], fitted["variances"], strict=True)
+        odds = np.stack([_log_odds({"means": mean, "variances": var}, samples) for mean, var in gaussians], axis=-1)
+        base_rate = fitted["base_rate"][days.symbols]
+        rate = base_rate.clip(0.01, 0.99)
+        prior = np.log(rate / (1 - rate)) if self.priors == "fitted" else np.zeros(1)
+        if not self.calibrate:
+            return days.forecasts(p_up=sigmoid(prior + odds), base_rate=base_rate)
+        lean = fitted["lean"] * ((odds - fitted["centre"]) / fitted["spread"]).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+        (falls, rises), (fall, rise) = fitted["counts"].T, fitted["moves"].T
+        pooled = sigmoid(np.log(rises / falls) + lean)
+        expected = days.of(series.volatility)[:, None] * (pooled * rise + (1 - pooled) * fall)
+        return days.forecasts(p_up=sigmoid(prior + lean), base_rate=base_rate, expected_return=expected)
+
+
+def _gaussians(samples: Floats, rose: Flags) -> Fitted:
+    from sklearn.naive_bayes import GaussianNB
+
+    classifier = GaussianNB().partial_fit(samples, rose, classes=[False, True])
+    return {"means": classifier.theta_, "variances": np.maximum(classifier.var_, 1e-18)}
+
+
+def _log_odds(fit: Fitted, samples: Floats) -> Floats:
+    """How much likelier each sample is before a rise than before a fall."""
+    fall, rise = (
+        -0.5 * ((samples - mean) ** 2 / variance + np.log(variance)).sum(axis=1)
+        for mean, variance in zip(fit["means"], fit["variances"], strict=True)
+    )
+    odds: Floats = rise - fall
+    return odds
+
+
+def _calibration(samples: Floats, rose: Flags, odds: Floats) -> Fitted:
+    """Naive Bayes is overconfident. Measure what its odds are worth on periods that it was not fitted to."""
+    centre, spread = odds.mean(), max(odds.std(), 1e-9)
+    unseen = np.zeros(len(samples))
+    for fold in np.array_split(np.arange(len(samples)), FOLDS):
+        others = np.delete(samples, fold, axis=0), np.delete(rose, fold)
+        unseen[fold] = _log_odds(_gaussians(*others), samples[fold])
+    scores = ((unseen - unseen.mean()) / max(unseen.std(), 1e-9)).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
+    # The logistic slope near even odds, less two standard errors.
+    lean = 4 * np.mean(scores * (rose - rose.mean())) - 4 / np.sqrt(len(rose))
+    return {"centre": np.array(centre), "spread": np.array(spread), "lean": np.array(max(lean, LEAST_LEAN))}

@@ -1,0 +1,250 @@
+"""The configured models: served day by day, walked through history, or fitted once."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any
+
+from bot.core.config import Config
+from bot.core.errors import BadInput, BotError
+from bot.core.executor import Executor, Failure
+from bot.core.workspace import Workspace
+from bot.forecast import tasks
+from bot.forecast.catalog import Catalog
+from bot.forecast.ensemble import combine
+from bot.forecast.fitting import Advance, Fitter, Outcome, Readiness, Request, Workers
+from bot.forecast.forecasts import Forecasts
+from bot.forecast.renewal import InService, Post
+from bot.forecast.series import has_bar
+from bot.forecast.store import Fit, Store, digest
+from bot.market.bars import Bars
+from bot.market.calendar import Calendar
+
+__all__ = ["InService", "Models", "Served"]
+
+MOST_CACHED_BYTES = 500_000_000
+
+
+@dataclass(frozen=True)
+class Served:
+    forecasts: dict[str, Forecasts] = field(default_factory=dict)  # one row; a model that cannot forecast is absent
+    model_ids: dict[str, str] = field(default_factory=dict)
+    in_service: dict[str, InService] = field(default_factory=dict)
+    trained: tuple[str, ...] = ()
+    notes: list[str] = field(default_factory=list)  # refusals, failures and skipped symbols
+
+
+class Models:
+    """In every method `bars` holds `symbols` and the models' `extra_symbols`."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        config: Config,
+        calendar: Calendar,
+        executor: Executor,
+        stop: threading.Event | None = None,
+    ) -> None:
+        self.catalog = Catalog(config, workspace.root / "forecasters")
+        self.names = self.catalog.names
+        self.with_members = self.catalog.with_members
+        self.spec = self.catalog.spec
+        self.notes: list[str] = []  # what the last fit or walk forward skipped or refused
+        self.workers = Workers(executor, config, stop)
+        self._calendar = calendar
+        self._retrain_days = config.forecast.retrain_days
+        self._served = Store(workspace.state / "models")
+        self._cached = Store(workspace.cache / "models")
+
+    def settings(self, name: str, symbol: str | None = None) -> dict[str, Any]:
+        return self.spec(name, symbol).settings
+
+    def extra_symbols(self, names: Sequence[str]) -> tuple[str, ...]:
+        specs = (spec for name in self.catalog.trainable(names) for spec in self.catalog.specs(name))
+        return tuple(dict.fromkeys(symbol for spec in specs for symbol in spec.extra_symbols))
+
+    def check_history(self, names: Sequence[str], bars: Bars, symbols: Sequence[str]) -> None:
+        """BadInput unless each model can be trained on `bars` for at least one symbol."""
+        last = len(bars.dates) - 1
+        for name in self.catalog.trainable(names):
+            readiness = Readiness(self.catalog, name, bars, symbols)
+            if not readiness.ready(last):
+                longest = max(symbols, key=lambda symbol: readiness.count(symbol, last))
+                raise BadInput(
+                    f"Too little history to train {name}: it needs {readiness.needs[longest]} daily bars, and the "
+                    f"longest, {longest}, has {readiness.count(longest, last)}. Add more bars, or start later."
+                )
+            for symbol in self.extra_symbols([name]):
+                if not has_bar(bars.select([symbol])).any():
+                    raise BadInput(f"{name} takes {symbol} as an input, which has no bars. Add them or drop the input.")
+            custom = [(spec,) for spec in self.catalog.specs(name) if spec.kind == "custom"]
+            seconds = self.workers.config.limits.strategy_seconds
+            for _, result in self.workers.executor.map(tasks.check, custom, seconds, self.workers.stop):
+                if isinstance(result, Failure):
+                    raise BadInput(f"The forecaster of {name} cannot be loaded: {result.reason}")
+
+    def first_day_needed(self, in_service: Mapping[str, InService]) -> date | None:
+        """Where `serve`'s bars may begin, if it is also given `history`."""
+        return min((serving.reads_from for serving in in_service.values()), default=None)
+
+    def serve(
+        self,
+        names: Sequence[str],
+        bars: Bars,
+        symbols: Sequence[str],
+        in_service: Mapping[str, InService],
+        history: Callable[[], Bars] | None = None,
+    ) -> Served:
+        """Forecasts from the last row, after training what is stale. If that fails, the last good model stays.
+
+        With `history`, which loads all bars and is called only to train, `bars` need only begin at `first_day_needed`.
+        """
+        notes: list[str] = []
+        posts = self._posts(names, bars, symbols)
+        for post in posts:
+            if serving := in_service.get(post.name):
+                post.fits = self.load(post.name, serving)
+                post.serving = serving if post.fits else None
+                notes += [] if post.fits else [f"{post.name}: the file of {serving.model_id} is missing or damaged"]
+        row = len(bars.dates) - 1
+        due = [(post, request) for post in posts if (request := post.due(row, self._retrain_days))]
+        if history and (due or not all(post.serving for post in posts)):
+            return self.serve(names, history(), symbols, in_service)
+        fitter = Fitter(self.catalog, self.workers, bars, [self._served, self._cached])
+        outcomes = fitter.fit([request for _, request in due])
+        trained = tuple(post.name for (post, _), outcome in zip(due, outcomes, strict=True) if outcome.fits)
+        for (post, request), outcome in zip(due, outcomes, strict=True):
+            notes += post.consider(request, outcome, row)
+        served = Served(trained=trained, notes=notes)
+        for post in posts:
+            self._serve_one(post, bars, symbols, served)
+        for name, members in self._ensembles(names, served.forecasts).items():
+            served.forecasts[name] = combine([served.forecasts[member] for member in members])
+            served.model_ids[name] = f"{name}-{digest([served.model_ids[member] for member in members])[:10]}"
+        return served
+
+    def _serve_one(self, post: Post, bars: Bars, symbols: Sequence[str], served: Served) -> None:
+        row = len(bars.dates) - 1
+        waiting = [symbol for symbol in symbols if not post.serving or symbol in post.serving.waiting]
+        served.notes.extend(post.readiness.skipped(waiting, row))
+        if not post.serving:
+            return
+        served.in_service[post.name] = post.serving
+        if post.expired(row):
+            served.notes.append(f"{post.name}: no forecasts, as the model of {post.serving.trained_on} is too old")
+            return
+        try:
+            served.forecasts[post.name] = self.forecast(post.fits, bars, symbols, row)
+            served.model_ids[post.name] = post.serving.model_id
+        except BotError as error:
+            served.notes.append(f"{post.name}: no forecasts: {error}")
+
+    def walk_forward(
+        self,
+        names: Sequence[str],
+        bars: Bars,
+        symbols: Sequence[str],
+        first_day: date,
+        retrain_days: int,
+        advance: Advance | None = None,
+    ) -> dict[str, Forecasts]:
+        """What `serve` gives on each day from `first_day`, starting with no model in service."""
+        rows = range(len(bars.dates) - len(bars.since(first_day).dates), len(bars.dates))
+        fitter = self._research_fitter(bars)
+        # The schedule hardly depends on the outcomes, so a rehearsal of it lets all fits run side by side.
+        requests = []
+        for post in self._posts(names, bars, symbols):
+            for row in rows:
+                if request := post.due(row, retrain_days):
+                    requests.append(request)
+                    post.appoint(request, (), row)
+        fitter.fit(requests, advance)
+        self.notes = []
+        made = {}
+        for post in self._posts(names, bars, symbols):
+            pieces = self.workers.forecast(bars, self._terms(post, fitter, rows, retrain_days))
+            made[post.name] = Forecasts.joined(bars.dates[rows.start :], symbols, pieces)
+            self.notes += post.readiness.skipped(symbols, rows.stop - 1)
+        return self.with_ensembles(names, made)
+
+    def _terms(self, post: Post, fitter: Fitter, rows: range, retrain_days: int) -> list[tuple[Fit, int, int]]:
+        """Each fit that serves, with the rows on which its term starts and stops."""
+        starts: list[tuple[int, tuple[Fit, ...]]] = []
+        for row in rows:
+            if request := post.due(row, retrain_days):
+                self.notes += post.consider(request, _usable(fitter.fit([request])[0]), row)
+                starts.append((row, post.fits))
+        stops = [*(row for row, _ in starts[1:]), rows.stop]
+        return [(fit, start, stop) for (start, fits), stop in zip(starts, stops, strict=False) for fit in fits]
+
+    def fit(
+        self,
+        names: Sequence[str],
+        bars: Bars,
+        symbols: Sequence[str],
+        advance: Advance | None = None,
+        refresh: bool = False,
+    ) -> dict[str, tuple[InService, Outcome]]:
+        """Train on all of `bars`, or load from the cache, without touching what is in service."""
+        self.check_history(names, bars, symbols)
+        row, posts = len(bars.dates) - 1, self._posts(names, bars, symbols)
+        requests = [Request(post.name, post.readiness.ready(row), bars.last_day) for post in posts]
+        outcomes = self._research_fitter(bars).fit(requests, advance, refresh)
+        self.notes = []
+        for post, request, outcome in zip(posts, requests, outcomes, strict=True):
+            self.notes += post.readiness.skipped(symbols, row) + post.consider(request, _usable(outcome), row)
+        return {post.name: (post.serving, each) for post, each in zip(posts, outcomes, strict=True) if post.serving}
+
+    def fit_and_forecast(
+        self,
+        names: Sequence[str],
+        bars: Bars,
+        symbols: Sequence[str],
+        train_until: date,
+        advance: Advance | None = None,
+    ) -> dict[str, Forecasts]:
+        """One fit on the bars up to `train_until`, and forecasts from every later day."""
+        fitted, start = self.fit(names, bars.until(train_until), symbols, advance), bars.row(train_until) + 1
+        if start == len(bars.dates):
+            raise BadInput(f"There are no bars after {train_until} to forecast from. Choose an earlier day.")
+        made = {name: self.forecast(outcome.fits, bars, symbols, start) for name, (_, outcome) in fitted.items()}
+        return self.with_ensembles(names, made)
+
+    def load(self, name: str, serving: InService) -> tuple[Fit, ...]:
+        """Nothing, if any of its files is missing or damaged."""
+        source = self.spec(name).source
+        fits = [self._served.load(key, source) or self._cached.load(key, source) for key in serving.keys]
+        return tuple(filter(None, fits)) if all(fits) else ()
+
+    def forecast(self, fits: Sequence[Fit], bars: Bars, symbols: Sequence[str], start: int) -> Forecasts:
+        """From row `start` and every later one."""
+        runs = [(fit, start, len(bars.dates)) for fit in fits if not set(fit.symbols).isdisjoint(symbols)]
+        covered = tuple(dict.fromkeys([*symbols, *(symbol for fit, *_ in runs for symbol in fit.symbols)]))
+        return Forecasts.joined(bars.dates[start:], covered, self.workers.forecast(bars, runs)).select(symbols)
+
+    def with_ensembles(self, names: Sequence[str], made: dict[str, Forecasts]) -> dict[str, Forecasts]:
+        ensembles = self._ensembles(names, made)
+        return made | {name: combine([made[member] for member in members]) for name, members in ensembles.items()}
+
+    def prune(self, keep: Iterable[InService]) -> None:
+        self._served.keep_only({key for serving in keep for key in serving.keys})
+
+    def _ensembles(self, names: Sequence[str], made: Mapping[str, Forecasts]) -> dict[str, list[str]]:
+        """Each ensemble's members that have forecasts."""
+        members = {name: [member for member in self.catalog.members(name) if member in made] for name in names}
+        return {name: present for name, present in members.items() if present}
+
+    def _posts(self, names: Sequence[str], bars: Bars, symbols: Sequence[str]) -> list[Post]:
+        trainable = self.catalog.trainable(names)
+        return [Post(name, symbols, bars, self.catalog, self._calendar, self.workers) for name in trainable]
+
+    def _research_fitter(self, bars: Bars) -> Fitter:
+        self._cached.keep_newest(MOST_CACHED_BYTES)
+        return Fitter(self.catalog, self.workers, bars, [self._cached, self._served])
+
+
+def _usable(outcome: Outcome) -> Outcome:
+    if not outcome.fits:
+        raise BotError("; ".join(outcome.problems[:3]))
+    return outcome

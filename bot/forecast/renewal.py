@@ -1,0 +1,154 @@
+"""When the model in service is replaced, and by what. The service and backtests share these rules."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+
+import numpy as np
+
+from bot.core.arrays import Floats
+from bot.core.errors import BotError
+from bot.forecast import tasks
+from bot.forecast.catalog import Catalog
+from bot.forecast.fitting import METHOD, Outcome, Readiness, Request, Workers
+from bot.forecast.forecasts import LEVELS, Forecasts
+from bot.forecast.store import Fit, digest
+from bot.market.bars import Bars
+from bot.market.calendar import Calendar
+
+TRIAL_DAYS = 10  # a replacement leaves out the newest days, to be judged on them; the next one learns from them
+LEAST_TRIAL_DAYS = 5
+CLEARLY_WORSE = 1.1  # times the loss of the model in service, in all
+MOST_DAYS = 0.8  # and worse on this share of the days
+
+
+@dataclass(frozen=True)
+class InService:
+    model_id: str
+    trained_until: date  # the last day that it learnt from
+    trained_on: date
+    reviewed_on: date  # when it was trained, or a replacement was last refused
+    reads_from: date  # the first bar that its forecasts need
+    recipe: str  # stands for the settings and the symbols asked for
+    waiting: tuple[str, ...]  # symbols that had too little history
+    keys: tuple[str, ...]  # its fits in the store
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> "InService":
+        fields = json.loads(text)
+        for name in ("trained_until", "trained_on", "reviewed_on", "reads_from"):
+            fields[name] = date.fromisoformat(fields[name])
+        return cls(**fields | {name: tuple(fields[name]) for name in ("waiting", "keys")})
+
+
+def recipe(catalog: Catalog, name: str, symbols: Sequence[str]) -> str:
+    return digest(METHOD, [(asdict(spec), team) for spec, team in catalog.teams(name, symbols)])
+
+
+class Post:
+    """One model's place in service, followed along the rows of `bars`."""
+
+    def __init__(
+        self, name: str, symbols: Sequence[str], bars: Bars, catalog: Catalog, calendar: Calendar, workers: Workers
+    ) -> None:
+        self.name = name
+        self.serving: InService | None = None
+        self.fits: tuple[Fit, ...] = ()
+        self.readiness = Readiness(catalog, name, bars, symbols)
+        self._recipe = recipe(catalog, name, symbols)
+        self._bars = bars
+        self._calendar = calendar
+        self._workers = workers
+        self._max_age = workers.config.forecast.max_age_days
+
+    def _day(self, row: int) -> date:
+        day: date = self._bars.dates[row].item()
+        return day
+
+    def _age(self, day: date, row: int) -> int:
+        return self._calendar.number(self._day(row)) - self._calendar.number(day)
+
+    def expired(self, row: int) -> bool:
+        return self.serving is not None and self._age(self.serving.trained_on, row) > self._max_age
+
+    def due(self, row: int, retrain_days: int) -> Request | None:
+        """The training that this day calls for. A replacement that must prove itself stops short of the day."""
+        serving, until = self.serving, self._day(row)
+        if (
+            serving
+            and serving.recipe == self._recipe
+            and not self.expired(row)
+            and not any(self.readiness.is_ready(symbol, row) for symbol in serving.waiting)
+        ):
+            if len({self._calendar.number(day) // retrain_days for day in (serving.reviewed_on, until)}) == 1:
+                return None
+            until = self._calendar.shift(until, -TRIAL_DAYS)
+        ready = self.readiness.ready(row)
+        return Request(self.name, ready, until) if ready else None
+
+    def appoint(self, request: Request, fits: Sequence[Fit], row: int) -> None:
+        starts = [tasks.first_row_read(fit.spec.warm_up, self._bars, fit.trained_until, row) for fit in fits]
+        keys = tuple(fit.key for fit in fits)
+        self.fits = tuple(fits)
+        self.serving = InService(
+            model_id=f"{self.name}-{digest(keys)[:10]}",
+            trained_until=max((fit.trained_until for fit in fits), default=request.until),
+            trained_on=self._day(row),
+            reviewed_on=self._day(row),
+            reads_from=self._day(min(starts, default=0)),
+            recipe=self._recipe,
+            waiting=tuple(sorted(self.readiness.needs.keys() - set(request.symbols))),
+            keys=keys,
+        )
+
+    def consider(self, request: Request, outcome: Outcome, row: int) -> list[str]:
+        """Put the new model in service unless it failed or is clearly worse. Returns what went wrong."""
+        notes = list(outcome.problems)
+        if not outcome.fits:
+            return notes
+        if self.serving and request.until < self._day(row):
+            start = self._bars.row(max(request.until, self.serving.trained_until))
+            if row - start >= LEAST_TRIAL_DAYS and (objection := self._objection(outcome.fits, start, row)):
+                self.serving = replace(self.serving, reviewed_on=self._day(row))
+                return [*notes, f"{self.name}: the new model of {self._day(row)} was refused: {objection}"]
+        failed = set(request.symbols).difference(*(fit.symbols for fit in outcome.fits))
+        young = [fit for fit in self.fits if self._age(fit.trained_until, row) <= self._max_age // 2]
+        self.appoint(request, [*outcome.fits, *(fit for fit in young if failed.issuperset(fit.symbols))], row)
+        return notes
+
+    def _objection(self, candidate: Sequence[Fit], start: int, stop: int) -> str | None:
+        try:
+            new = self._losses(candidate, start, stop)
+        except BotError as error:
+            return f"it cannot forecast: {error}"
+        try:
+            old = self._losses(self.fits, start, stop)
+        except BotError:
+            return None
+        both = np.isfinite(new) & np.isfinite(old)
+        new, old = (np.where(both, losses, 0).sum(axis=1)[both.any(axis=1)] for losses in (new, old))
+        if len(new) < LEAST_TRIAL_DAYS or new.sum() <= CLEARLY_WORSE * old.sum() or (new > old).mean() < MOST_DAYS:
+            return None
+        times = new.sum() / max(old.sum(), 1e-30)
+        return f"on {len(new)} days that neither trained on, its loss was {times:.3g} times that of the one in service"
+
+    def _losses(self, fits: Sequence[Fit], start: int, stop: int) -> Floats:
+        bars = self._bars.rows(start, stop + 1).select(tuple(self.readiness.needs))
+        pieces = self._workers.forecast(self._bars, [(fit, start, stop) for fit in fits])
+        return _next_day_losses(Forecasts.joined(bars.dates[:-1], bars.symbols, pieces), bars)
+
+
+def _next_day_losses(made: Forecasts, bars: Bars) -> Floats:
+    """Quantile loss if the model gives quantiles, or else squared error, or else the Brier score."""
+    realised = np.diff(np.log(bars.adj_close), axis=0)
+    errors = realised[..., None] - made.quantiles[:, :, 0]
+    measures = (
+        np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(axis=-1),
+        (realised - made.expected_return[:, :, 0]) ** 2,
+        (np.heaviside(realised, 0) - made.p_up[:, :, 0]) ** 2,
+    )
+    return next((losses for losses in measures if np.isfinite(losses).any()), measures[0])

@@ -1,0 +1,119 @@
+"""What a network is taught to say, and how its outputs become forecasts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bot.core.arrays import Floats
+from bot.forecast.estimator import Fitted
+from bot.forecast.features import features
+from bot.forecast.forecasts import LEVELS, Forecasts
+from bot.forecast.series import Days, Series
+
+MOST_DEVIATIONS = 6
+MOST_SAMPLES = 100_000  # enough to measure a mean or a quantile of the training set
+PRIOR_DAYS = 10_000  # how many of a symbol's own days count as much as the pool's share of rises
+
+
+def _sample(values: Floats) -> Floats:
+    """Evenly spaced rows of a (bar, symbol, ...) array."""
+    rows = values[:: 1 + values.shape[0] * values.shape[1] // MOST_SAMPLES]
+    return rows.reshape(-1, *values.shape[2:])
+
+
+@dataclass(frozen=True)
+class Target:
+    inputs: Sequence[str]
+    outputs: Sequence[str]  # the close comes first
+    horizon: int
+
+    def _ahead(self, series: Series) -> Floats:
+        """Log returns as (bar, symbol, column, horizon - 1)."""
+        return np.stack([series.ahead(self.horizon, column) for column in self.outputs], axis=2)
+
+    def _forecasts(self, fitted: Fitted, days: Days, expected: Floats, **more: Floats) -> Forecasts:
+        close, *others = expected.swapaxes(0, 1)
+        columns = dict(zip(self.outputs[1:], others, strict=True))
+        return days.forecasts(columns, expected_return=close, base_rate=fitted["base_rate"][days.symbols], **more)
+
+
+@dataclass(frozen=True)
+class Prices(Target):
+    """Price levels, with inputs and targets scaled from 0 to 1 over each symbol's training days."""
+
+    def prepare(self, series: Series) -> tuple[Fitted, Floats, Floats]:
+        """The scalers, and the inputs and targets that they give."""
+        anchor = series.bars.dates[-1:]
+        fitted = {"anchor": anchor, "offset": np.zeros(len(self.outputs) * self.horizon)}
+        for name, names in (("input", self.inputs), ("output", self.outputs)):
+            levels = features(series, names, anchor)
+            lowest, highest = np.fmin.reduce(levels), np.fmax.reduce(levels)
+            fitted[f"{name}_low"] = np.nan_to_num(lowest)
+            fitted[f"{name}_span"] = np.where(highest > lowest, highest - lowest, 1)
+        levels = features(series, ["close"], anchor)[..., None] * np.exp(self._ahead(series))
+        targets = (levels - fitted["output_low"][..., None]) / fitted["output_span"][..., None]
+        return fitted, self.scaled_inputs(fitted, series), targets
+
+    def scaled_inputs(self, fitted: Fitted, series: Series) -> Floats:
+        levels = features(series, self.inputs, fitted["anchor"])
+        return np.nan_to_num((levels - fitted["input_low"]) / fitted["input_span"])
+
+    def decode(self, fitted: Fitted, series: Series, days: Days, outputs: Floats) -> Forecasts:
+        low, span = (fitted[name][days.symbols, :, None] for name in ("output_low", "output_span"))
+        levels = low + span * outputs.reshape(-1, len(self.outputs), self.horizon)
+        today = days.of(series.close / series.on(fitted["anchor"], series.close))
+        return self._forecasts(fitted, days, np.log(np.maximum(levels / today[:, None, None], 0.01)))
+
+
+@dataclass(frozen=True)
+class Returns(Target):
+    """Returns in units of recent volatility. The network learns what to add to the training set's own figures."""
+
+    quantiles: bool
+    shrink: float
+
+    def _unit(self, volatility: Floats) -> Floats:
+        return (volatility[..., None, None] * np.sqrt(np.arange(1, self.horizon + 1))).astype(np.float32)
+
+    def prepare(self, series: Series) -> tuple[Fitted, Floats, Floats]:
+        """The scalers, and the inputs and targets that they give."""
+        inputs = features(series, self.inputs)
+        sample = np.ma.masked_invalid(_sample(inputs))
+        targets = self._ahead(series) / self._unit(series.volatility)
+        known = _sample(targets[20:])
+        known = known[np.isfinite(known).all(axis=(1, 2))]
+        mean = known.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS).mean(axis=0)
+        rate = series.base_rate(self.horizon)
+        own = (series.counts / (series.counts + PRIOR_DAYS))[:, None]
+        fitted = {
+            "input_mean": sample.mean(axis=0).filled(0),
+            "input_spread": np.maximum(sample.std(axis=0).filled(1), 1e-6),
+            "mean": mean,
+            "offset": np.moveaxis(np.quantile(known, LEVELS, axis=0), 0, -1) if self.quantiles else mean,
+            "usual_p_up": own * rate + (1 - own) * np.average(rate, axis=0, weights=series.counts),
+        }
+        return fitted, self._standardised(fitted, inputs), targets.clip(-3 * MOST_DEVIATIONS, 3 * MOST_DEVIATIONS)
+
+    def scaled_inputs(self, fitted: Fitted, series: Series) -> Floats:
+        return self._standardised(fitted, features(series, self.inputs))
+
+    def _standardised(self, fitted: Fitted, inputs: Floats) -> Floats:
+        inputs -= fitted["input_mean"].astype(np.float32)
+        inputs /= fitted["input_spread"].astype(np.float32)
+        inputs[np.isnan(inputs)] = 0
+        return inputs.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=inputs)
+
+    def decode(self, fitted: Fitted, series: Series, days: Days, outputs: Floats) -> Forecasts:
+        unit, usual = self._unit(days.of(series.volatility)), fitted["offset"]
+        outputs = outputs.reshape(-1, *usual.shape)
+        if not self.quantiles:
+            return self._forecasts(fitted, days, unit * (usual + (1 - self.shrink) * outputs))
+        centre = outputs[..., 2:5].mean(axis=-1)
+        shift = (1 - self.shrink) * centre
+        quantiles = np.sort((usual + outputs - self.shrink * centre[..., None])[:, 0], axis=-1)
+        # Half of all outcomes lie between the quartiles, which gives the density that a shift moves past zero.
+        density = 0.5 / np.maximum(quantiles[..., 4] - quantiles[..., 2], 0.1)
+        p_up = (fitted["usual_p_up"][days.symbols] + density * shift[:, 0]).clip(0.01, 0.99)
+        expected = unit * (fitted["mean"] + shift)
+        return self._forecasts(fitted, days, expected, p_up=p_up, quantiles=unit[:, 0, :, None] * quantiles)

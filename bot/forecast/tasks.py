@@ -1,0 +1,53 @@
+"""Fitting and forecasting as plain functions of values, so that any worker can run them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+from bot.core.errors import BadInput
+from bot.forecast.catalog import Spec
+from bot.forecast.estimator import Fitted
+from bot.forecast.features import LOOKBACK
+from bot.forecast.forecasts import Forecasts
+from bot.forecast.series import has_bar
+from bot.market.bars import Bars
+
+
+def training_rows(spec: Spec, bars: Bars) -> tuple[int, int]:
+    """From the first bar to the start of the holdout, which is a share of the shortest history."""
+    present = has_bar(bars)
+    held_out = int(spec.sharing.holdout * present.sum(axis=0).min())
+    rows = present.any(axis=1).nonzero()[0]
+    return int(rows[0]), int(rows[-1 - held_out]) + 1
+
+
+def first_row_read(warm_up: int, bars: Bars, trained_until: date, start: int) -> int:
+    """The fit fixes where a pass over the days begins, so a forecast is the same whichever day it is asked on."""
+    return max(min(bars.row(trained_until), start) - LOOKBACK - warm_up, 0)
+
+
+def check(spec: Spec) -> None:
+    spec.build()
+
+
+def fit(spec: Spec, bars: Bars, related: Bars) -> Fitted:
+    return dict(spec.build().learn(bars, related))
+
+
+def forecast(spec: Spec, fitted: Fitted, bars: Bars, symbols: Sequence[str], start: int) -> Forecasts:
+    return spec.build().forecast(fitted, bars.select(symbols), bars.select(spec.extra_symbols), start)
+
+
+def fit_in_stages(
+    spec: Spec, bars: Bars, symbols: Sequence[str], train_until: date, stages: Sequence[int] = ()
+) -> Iterator[tuple[int, Forecasts]]:
+    """Fit `symbols` together, and at each stage (epochs, or else steps) forecast every day after `train_until`."""
+    estimator, start = spec.build(), bars.row(train_until) + 1
+    counts = has_bar(bars.select(symbols).rows(None, start)).sum(axis=0)
+    ready = sorted(symbol for symbol, count in zip(symbols, counts, strict=True) if count >= spec.min_days)
+    if not ready:
+        raise BadInput(f"it needs {spec.min_days} bars up to {train_until}, and has {counts.max()}")
+    own, related = bars.select(ready), bars.select(spec.extra_symbols)
+    rows = training_rows(spec, own.rows(None, start))
+    first = first_row_read(spec.warm_up, bars, own.rows(*rows).last_day, start)
+    for stage, fitted in estimator.learn_in_stages(own.rows(*rows), related.rows(*rows), stages):
+        yield stage, forecast(spec, fitted, bars.rows(first, None), ready, start - first).select(symbols)
