@@ -1,0 +1,126 @@
+"""The ledger's tables as they are now. A change here needs a migration in `migrations/versions`."""
+
+from typing import Any
+
+from sqlalchemy import JSON, Boolean, Column, Date, Float, Index, Integer, LargeBinary, MetaData, Table, Text
+
+VERSION = "1"
+
+metadata = MetaData()
+
+
+def _key(name: str, kind: Any) -> Column[Any]:
+    return Column(name, kind, primary_key=True)
+
+
+def _required(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind, nullable=False) for name in names]
+
+
+def _optional(kind: Any, *names: str) -> list[Column[Any]]:
+    return [Column(name, kind) for name in names]
+
+
+facts = Table("facts", metadata, _key("name", Text), Column("value", JSON))
+
+steps = Table("steps", metadata, _key("day", Date), _key("step", Text), *_required(Text, "finished_at", "setup"))
+
+events = Table(
+    "events",
+    metadata,
+    _key("id", Integer),
+    *_required(Date, "day"),
+    *_required(Text, "at", "level", "book", "text"),
+    *_required(Boolean, "alerted"),
+    Index("events_once", "day", "book", "text", unique=True),
+    Index("events_to_send", "alerted"),
+)
+
+halts = Table("halts", metadata, _key("symbol", Text), *_required(Text, "since"))
+
+books = Table(
+    "books",
+    metadata,
+    _key("id", Integer),
+    *_required(Text, "name", "venue", "status"),
+    *_required(Date, "started", "day"),
+    *_required(LargeBinary, "state", "basis"),
+    *_required(JSON, "at_broker"),
+    sqlite_autoincrement=True,
+)
+
+pnl = Table(
+    "pnl",
+    metadata,
+    _key("book_id", Integer),
+    _key("day", Date),
+    *_required(Text, "strategy", "rule"),
+    *_required(Float, "equity", "cash", "pnl", "pnl_pct", "realised", "unrealised", "dividends", "costs"),
+    *_required(Float, "correction", "invested"),
+    *_optional(Float, "broker_equity", "benchmark_pct"),
+)
+
+holdings = Table("holdings", metadata, _key("book_id", Integer), _key("day", Date), *_required(LargeBinary, "arrays"))
+
+rules = Table("rules", metadata, _key("rule", Text), *_required(Text, "file", "source"), *_required(JSON, "settings"))
+
+decisions = Table(
+    "decisions",
+    metadata,
+    _key("id", Integer),
+    *_required(Integer, "book_id"),
+    *_required(Date, "day"),
+    *_required(Text, "made_at", "strategy", "rule", "setup", "failure"),
+    *_required(Boolean, "before_open", "traded"),
+    *_required(LargeBinary, "arrays"),
+    Index("decisions_by_day", "book_id", "day"),
+)
+
+orders = Table(
+    "orders",
+    metadata,
+    _key("client_id", Text),
+    *_required(Integer, "book_id", "attempt"),
+    *_required(Date, "day"),
+    *_required(Text, "symbol", "side", "purpose", "state", "reason", "note"),
+    *_optional(Float, "quantity", "amount", "limit_price", "last_close", "open_price"),
+    *_optional(Text, "broker_id"),
+    *_required(Float, "filled_quantity", "fill_price", "cost", "booked_quantity", "booked_value"),
+    *_optional(Date, "booked_on"),
+    *_required(Boolean, "pending"),
+    Index("orders_by_day", "book_id", "day"),
+    Index("orders_pending", "book_id", "pending"),
+)
+
+models = Table("models", metadata, _key("name", Text), *_required(Text, "record"))
+
+forecasts = Table(
+    "forecasts",
+    metadata,
+    _key("id", Integer),
+    *_required(Date, "day"),
+    *_required(Text, "model", "model_id", "made_at"),
+    *_required(Boolean, "late"),
+    *_required(LargeBinary, "arrays"),
+    Index("forecasts_by_day", "day", "model"),
+)
+
+outcomes = Table(
+    "outcomes",
+    metadata,
+    _key("made_on", Date),
+    _key("horizon", Integer),
+    *_required(Date, "target_date"),
+    *_required(Boolean, "final"),
+    *_optional(LargeBinary, "arrays"),
+    Index("outcomes_due", "final", "target_date"),
+)
+
+scores = Table(
+    "scores",
+    metadata,
+    _key("model", Text),
+    _key("horizon", Integer),
+    _key("made_on", Date),
+    *_required(LargeBinary, "sums"),
+)

@@ -1,0 +1,147 @@
+"""A book's cash and positions, and the accounting of one day."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bot.core.arrays import Floats, Ints, pack, reorder, unpack
+
+# Less than this is rounding: Alpaca counts shares to nine decimals.
+DUST = 1e-9
+
+
+class Fills(NamedTuple):
+    """A day's trades by symbol. Values leave out the costs."""
+
+    bought: Floats
+    bought_value: Floats
+    sold: Floats
+    sold_value: Floats
+    costs: Floats
+
+    @classmethod
+    def none(cls, count: int) -> "Fills":
+        return cls(*np.zeros((5, count)))
+
+
+class DayResult(NamedTuple):
+    """What a day did to a book: pnl = realised + unrealised + dividends - costs."""
+
+    pnl: float
+    realised: float
+    unrealised: float
+    dividends: float
+    costs: float
+    by_symbol: Floats
+
+
+@dataclass
+class Book:
+    """Long positions and cash, as of the last close. Arrays follow `symbols`."""
+
+    symbols: tuple[str, ...]
+    cash: float
+    shares: Floats
+    price: Floats  # the last close seen, or 0
+    cost: Floats  # what the shares held were bought for
+    income: Floats  # distributions received on the shares held
+    correction: Floats  # what the broker owes for splits and dividends: counted, never spent
+    days_held: Ints
+    days_unpriced: Ints
+    cool_off: Ints  # days until a stopped-out symbol may be bought again
+    peak: float = 0.0
+    cool_off_all: int = 0
+    rule: str = ""  # the strategy version whose decision was last traded
+
+    @classmethod
+    def open(cls, symbols: Sequence[str], cash: float) -> "Book":
+        shares, price, cost, income, correction = np.zeros((5, len(symbols)))
+        held, unpriced, cool_off = np.zeros((3, len(symbols)), dtype=int)
+        return cls(tuple(symbols), cash, shares, price, cost, income, correction, held, unpriced, cool_off, peak=cash)
+
+    @property
+    def values(self) -> Floats:
+        return self.shares * self.price
+
+    @property
+    def spendable(self) -> float:
+        """Cash and positions: what weights are shares of."""
+        return self.cash + float(self.shares @ self.price)
+
+    @property
+    def equity(self) -> float:
+        return self.spendable + float(self.correction.sum())
+
+    @property
+    def weights(self) -> Floats:
+        return self.values / (self.spendable or 1.0)
+
+    @property
+    def held(self) -> tuple[str, ...]:
+        return tuple(self.symbols[index] for index in np.flatnonzero(self.shares))
+
+    def over(self, symbols: Sequence[str]) -> "Book":
+        """A copy that lists `symbols` first, then any other in which the book still has a stake."""
+        staked = np.flatnonzero((self.shares != 0) | (self.correction != 0) | (self.cool_off != 0))
+        wanted = tuple(dict.fromkeys([*symbols, *(self.symbols[index] for index in staked)]))
+        arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
+        moved = {name: reorder(value, self.symbols, wanted, fill=0).copy() for name, value in arrays.items()}
+        return replace(self, symbols=wanted, **moved)  # type: ignore[arg-type]
+
+    def split(self, ratio: Floats) -> None:
+        """Move to a new share basis, of `ratio` new shares per old."""
+        self.shares = self.shares * ratio
+        self.price = self.price / ratio
+
+    def withhold(self, amounts: Floats) -> None:
+        """Turn cash that the broker never paid into a correction; negative amounts turn it back."""
+        self.cash -= float(amounts.sum())
+        self.correction = self.correction + amounts
+
+    def take_in(self, symbol: str, shares: float, price: float) -> None:
+        """Add shares from outside. They raise equity and are no profit."""
+        index = self.symbols.index(symbol)
+        self.price[index] = self.price[index] or price
+        self.shares[index] += shares
+        self.cost[index] += shares * self.price[index]
+        self.peak += shares * float(self.price[index])
+
+    def settle(self, fills: Fills, dividends: Floats, close: Floats) -> DayResult:
+        """Book a day's fills and distributions, and mark to its close. A NaN close keeps the last one."""
+        value_before, cost_before = self.values, self.cost
+        owned = self.shares + fills.bought
+        left = owned - fills.sold
+        is_held = left > DUST
+        self.shares = left * is_held
+        kept = self.shares / np.maximum(owned, DUST)
+        self.cost = (cost_before + fills.bought_value) * kept
+        self.income = (self.income + dividends) * kept
+        unpriced = np.isnan(close)
+        self.price = np.where(unpriced, self.price, close)
+        self.days_unpriced = (self.days_unpriced + 1) * unpriced
+        self.days_held = (self.days_held + 1) * is_held
+        self.cool_off = self.cool_off - (self.cool_off > 0)
+        self.cool_off_all = max(self.cool_off_all - 1, 0)
+
+        traded = fills.sold_value - fills.bought_value
+        flow = traded + dividends - fills.costs
+        gain = self.values - value_before
+        by_symbol = gain + flow
+        cost_change = self.cost - cost_before
+        parts = [by_symbol, traded + cost_change, gain - cost_change, dividends, fills.costs, flow]
+        pnl, realised, unrealised, received, costs, cash_change = np.array(parts).sum(axis=1).tolist()
+        self.cash += cash_change
+        self.peak = max(self.peak, self.equity)
+        return DayResult(pnl, realised, unrealised, received, costs, by_symbol)
+
+    def to_bytes(self) -> bytes:
+        return pack(vars(self))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Book":
+        stored = unpack(content)
+        arrays = {field.name: stored[field.name] for field in fields(cls)}
+        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        return cls(**values | {"symbols": tuple(arrays["symbols"].tolist())})

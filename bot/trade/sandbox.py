@@ -1,0 +1,72 @@
+"""Running users' strategies in processes that can be killed."""
+
+import sys
+from collections.abc import Collection, Sequence
+from contextlib import redirect_stdout
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bot.core.errors import BadInput, suggest
+from bot.core.executor import Executor, Failure
+from bot.trade.book import Book
+from bot.trade.day import Day, Evidence, ForecastNeeded
+from bot.trade.loader import StrategySpec
+from bot.trade.strategy import Answer, ask
+
+
+class Description(NamedTuple):
+    summary: str = ""
+    settings: dict[str, Any] = {}  # noqa: RUF012 - never changed
+    problem: str = ""
+
+
+def describe(specs: Sequence[StrategySpec], executor: Executor, seconds: float) -> list[Description]:
+    outcomes = dict(executor.map(_describe, [(spec,) for spec in specs], seconds=seconds))
+    return [
+        Description(problem=f"strategies/{spec.file}.py cannot be loaded: {outcome.reason}")
+        if isinstance(outcome := outcomes[index], Failure)
+        else outcome
+        for index, spec in enumerate(specs)
+    ]
+
+
+def check(specs: Sequence[StrategySpec], models: Collection[str], executor: Executor, seconds: float) -> None:
+    """Raises BadInput unless each strategy loads with its settings."""
+    for spec, description in zip(specs, describe(specs, executor, seconds), strict=True):
+        if description.problem:
+            raise BadInput(description.problem)
+        check_model_setting(spec, description.settings, models)
+
+
+def check_model_setting(spec: StrategySpec, settings: dict[str, Any], models: Collection[str]) -> None:
+    model = settings.get("model")
+    if "model" in spec.settings and isinstance(model, str) and model not in models:
+        raise BadInput(f"config/bot.toml: strategies.{spec.name}: unknown model '{model}'. {suggest(model, models)}")
+
+
+def answers(
+    questions: Sequence[tuple[StrategySpec, Book]], evidence: Evidence, executor: Executor, seconds: float
+) -> list[Answer | str]:
+    """Each strategy's answer for its book on the last day of `evidence`, or the name of a model that it needs."""
+    outcomes = dict(executor.map(_answer, [(spec, book, evidence) for spec, book in questions], seconds=seconds))
+    ordered = (outcomes[index] for index in range(len(questions)))
+    return [Answer(failure=outcome.reason) if isinstance(outcome, Failure) else outcome for outcome in ordered]
+
+
+def _describe(spec: StrategySpec) -> Description:
+    try:
+        with redirect_stdout(sys.stderr):
+            strategy = spec.build()
+    except BadInput as error:
+        return Description(problem=str(error))
+    return Description((type(strategy).__doc__ or "").strip().split("\n")[0], strategy.model_dump(mode="json"))
+
+
+def _answer(spec: StrategySpec, book: Book, evidence: Evidence) -> Answer | str:
+    is_first = book.rule != spec.rule(evidence.bars.symbols)
+    try:
+        with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
+            return ask(spec.build(), Day(evidence, len(evidence.bars.dates) - 1, book, is_first))
+    except ForecastNeeded as needed:
+        return str(needed)
