@@ -32,6 +32,8 @@ class Database:
         self._in_transaction = False
         with self._explained():
             self.connection = engine.connect()
+        # Held open, so that only `transaction` commits: Alembic would otherwise do so midway.
+        self.connection.begin()
         self._sql("PRAGMA journal_mode = WAL")
         self._sql("PRAGMA synchronous = FULL")
         if self._version() != VERSION:
