@@ -2,6 +2,7 @@
 
 import ipaddress
 import tomllib
+from datetime import date
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
@@ -39,6 +40,11 @@ class DataSettings(Settings):
     source: Literal["yahoo", "alpaca", "files"] = "yahoo"
     path: str = "prices"
     calendar: str = "XNYS"
+    start: date = date(2000, 1, 1)
+    feed: Literal["sip", "iex"] = "sip"
+    timeout_seconds: float = Field(default=15, gt=0, le=300)
+    dates: Literal["day-first", "month-first"] | None = None
+    decimal: Literal["point", "comma"] | None = None
     url: Annotated[str, AfterValidator(loopback_url)] | None = None
 
 
