@@ -1,20 +1,39 @@
-"""Tables and progress on the terminal."""
+"""Tables, sentences and progress on the terminal."""
 
-import csv
-import json
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+
+import typer
+
+from bot.core.errors import BadInput
+from bot.report.tables import Formats, Rows, printable, to_csv, to_json, to_lines
 
 
-def print_table(rows: Sequence[Mapping[str, Any]], *, as_json: bool = False, as_csv: bool = False) -> None:
+def print_table(
+    rows: Rows,
+    *,
+    as_json: bool = False,
+    as_csv: bool = False,
+    formats: Formats | None = None,
+    heading: Sequence[str] = (),
+) -> None:
+    """`formats` rounds for people only. `heading` names the columns of a CSV that has no rows."""
+    if as_json and as_csv:
+        raise BadInput("Choose one of --json and --csv.")
     if as_json:
-        print(json.dumps(list(rows), default=str))
+        typer.echo(to_json(rows))
+    elif as_csv:
+        typer.echo(to_csv(rows, heading), nl=False)
     elif rows:
-        writer = csv.DictWriter(sys.stdout, list(rows[0]), delimiter="," if as_csv else "\t", lineterminator="\n")
-        writer.writeheader()
-        writer.writerows(rows)
+        first, *others = to_lines(rows, formats)
+        typer.secho(first, bold=True)
+        typer.echo("\n".join(others), color=True)  # `color` skips a search for escape codes, of which there are none
+
+
+def say(*lines: str, aside: bool = False) -> None:
+    """Print sentences that may hold text from outside. An aside goes to standard error."""
+    typer.echo("\n".join(map(printable, lines)), err=aside)
 
 
 @contextmanager
@@ -24,8 +43,9 @@ def progress(description: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: None
         return
     from rich.console import Console
+    from rich.markup import escape
     from rich.progress import Progress
 
-    with Progress(console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task(description, total=None)
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
+        task = bar.add_task(escape(printable(description)), total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
