@@ -7,11 +7,12 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, field_validator, model_validator
 
-from bot.core.arrays import Floats, Ints
+from bot.core.arrays import Floats
 from bot.forecast.estimator import Estimator, Fitted
 from bot.forecast.features import Input, symbols_in
 from bot.forecast.forecasts import Forecasts
 from bot.forecast.network import Cell, Network
+from bot.forecast.samples import Samples
 from bot.forecast.series import Days, Series
 from bot.forecast.targets import Prices, Returns
 from bot.market.bars import Bars
@@ -38,6 +39,7 @@ class Recurrent(Estimator):
     optimiser: Literal["adam", "rmsprop", "sgd", "adadelta"] = "adam"
     learning_rate: float = Field(default=0.003, gt=0, le=10)
     loss: Literal["quantile", "mse", "mae", "huber"] = "quantile"
+    smoothing: float = Field(default=0.98, ge=0, lt=1)
     shrink: float = Field(default=0.7, ge=0, le=1)
     seed: int = Field(default=0, ge=0)
 
@@ -87,15 +89,12 @@ class Recurrent(Estimator):
         rng = np.random.default_rng(self.seed)
         samples = Samples(inputs, targets, series.counts - self.horizon, self.window, self.stretch)
         training = trainer(network, self.optimiser, self.loss)
-        training.start(network.initial_weights(rng, silent=self.target == "return"), self.learning_rate)
-        offset = fitted["offset"].astype(np.float32).ravel()
-        batches, done = samples.batches(self.batch, rng), 0
-        for stage in sorted(set(stages)) or [self.epochs or self.steps or samples.usual_steps]:
+        weights = network.initial_weights(rng, silent=self.target == "return")
+        training.start(weights, fitted["offset"], self.learning_rate, self.dropout, self.smoothing)
+        batches, done = samples.batches(self.batch, self.layers if self.dropout else (), rng), 0
+        for stage in sorted(set(stages)) or [self.epochs or self.steps or _usual_steps(samples.days)]:
             steps = stage * samples.steps_per_epoch(self.batch) if self.epochs else stage
-            for batch in islice(batches, steps - done):
-                shapes = [(*batch[0].shape[:2], units) for units in self.layers] if self.dropout else []
-                kept = [((rng.random(each) >= self.dropout) / (1 - self.dropout)).astype("f") for each in shapes]
-                training.step(*batch, kept, offset)
+            training.train(islice(batches, steps - done))
             done = steps
             yield stage, {**fitted, "weights": training.weights}
 
@@ -115,41 +114,6 @@ class Recurrent(Estimator):
         return self._target.decode(fitted, series, days, network.read_out(weights, states))
 
 
-class Samples:
-    """Runs of days to train on: a window, and a loss on its last day and on the `stretch - 1` days after."""
-
-    def __init__(self, inputs: Floats, targets: Floats, labelled: Ints, window: int, stretch: int) -> None:
-        self._inputs = inputs
-        self._targets = np.nan_to_num(targets.reshape(*targets.shape[:2], -1), copy=False)
-        self._labelled = labelled  # each symbol's rows that have a target
-        self._window, self._stretch = window, stretch
-        self._days = int(np.maximum(labelled - window + 1, 0).sum())
-
-    @property
-    def usual_steps(self) -> int:
-        """Few days are soon learnt by heart."""
-        return int(np.clip(0.8 * np.sqrt(self._days), 20, 500))
-
-    def _starts(self, shift: int) -> tuple[Ints, Ints]:
-        """Every sample's first row with a loss, and its symbol. Together they cover each day once."""
-        counts = np.maximum(-((self._window - 1 - self._labelled) // self._stretch), 0)
-        symbols = np.repeat(np.arange(len(counts)), counts)
-        places = np.arange(len(symbols)) - np.repeat(counts.cumsum() - counts, counts)
-        return self._window - 1 + np.maximum(places * self._stretch - shift, 0), symbols
-
-    def steps_per_epoch(self, size: int) -> int:
-        return -(-len(self._starts(0)[0]) // size)
-
-    def batches(self, size: int, rng: np.random.Generator) -> Iterator[tuple[Floats, Floats, Floats]]:
-        """Inputs, targets and each target's share of the loss, all as (day, sample, ...), epoch after epoch."""
-        offsets = np.arange(1 - self._window, self._stretch)[:, None]
-        while True:
-            starts, symbols = self._starts(0)
-            order = rng.permutation(len(starts))
-            for first in range(0, len(order), size):
-                chosen = np.resize(order[first : first + size], size)
-                rows, columns = starts[chosen] + offsets, symbols[chosen]
-                counted = (rows[self._window - 1 :] < self._labelled[columns]) & (np.arange(size) < len(order) - first)
-                rows = np.minimum(rows, len(self._inputs) - 1)
-                shares = (counted / counted.sum()).astype(np.float32)
-                yield self._inputs[rows, columns], self._targets[rows[self._window - 1 :], columns], shares
+def _usual_steps(days: int) -> int:
+    """Few days are soon learnt by heart."""
+    return int(np.clip(0.8 * np.sqrt(days), 20, 500))

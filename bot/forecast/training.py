@@ -1,53 +1,32 @@
 """Training steps in TensorFlow. Only worker processes import this module."""
 
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import lru_cache
-from typing import Any
+from itertools import islice
 
 import keras
 import numpy as np
 import tensorflow as tf
 
 from bot.core.arrays import Floats
+from bot.forecast.cells import CELLS, Tensor, Tensors
 from bot.forecast.forecasts import LEVELS
 from bot.forecast.network import Network
+from bot.forecast.samples import DRAWS, Batch
 
-Tensor = Any
-
-with suppress(RuntimeError):  # raised if TensorFlow has already run in this process
-    tf.config.threading.set_intra_op_parallelism_threads(1)
-    tf.config.threading.set_inter_op_parallelism_threads(1)
+BYTES_AT_ONCE = 1_000_000  # small batches go to TensorFlow several at a time, as each call has a cost
 
 
-def _layer(cell: str, below: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
-    steps, batch, units = below.shape[0], below.shape[1], recurrent.shape[0]
-    seen = tf.reshape(tf.reshape(below, (steps * batch, -1)) @ kernel + bias[0], (steps, batch, -1))
-
-    def advance(carried, now):
-        state, memory = carried
-        recalled = state @ recurrent
-        if cell == "lstm":
-            enter, forget, candidate, leave = tf.split(now + recalled, 4, axis=1)
-            memory = tf.sigmoid(forget) * memory + tf.sigmoid(enter) * tf.tanh(candidate)
-            return tf.sigmoid(leave) * tf.tanh(memory), memory
-        if cell == "gru":
-            recalled += bias[1]
-            keep, reset = tf.split(tf.sigmoid(now[:, :-units] + recalled[:, :-units]), 2, axis=1)
-            return keep * state + (1 - keep) * tf.tanh(now[:, -units:] + reset * recalled[:, -units:]), memory
-        return tf.tanh(now + recalled), memory
-
-    return tf.scan(advance, seen, (tf.zeros((batch, units)),) * 2)[0]
-
-
-def _losses(name: str, outputs: Tensor, targets: Tensor) -> Tensor:
-    if name == "quantile":
-        errors = targets[..., None] - tf.reshape(outputs, (*targets.shape, len(LEVELS)))
-        return tf.reduce_mean(tf.maximum(LEVELS * errors, (LEVELS - 1) * errors), axis=(-2, -1))
-    return keras.losses.get(name)(targets, outputs)
+@tf.function(jit_compile=True, autograph=False)
+def _quantile_slope(outputs: Tensor, targets: Tensor, shares: Tensor) -> Tensor:
+    """The gradient of the quantile loss, which needs only the side of each quantile that the outcome fell on."""
+    below = tf.repeat(targets, len(LEVELS), axis=-1) < outputs
+    levels = np.tile(LEVELS, targets.shape[-1]).astype(np.float32)
+    return (tf.cast(below, tf.float32) - levels) * (shares[:, None] / len(levels))
 
 
 class Trainer:
-    """One compiled step, shared by every fit of the same shape in this process."""
+    """One traced step, shared by every fit of the same shape in this process."""
 
     def __init__(self, network: Network, optimiser: str, loss: str) -> None:
         self._network = network
@@ -55,29 +34,52 @@ class Trainer:
         self._weights = keras.Variable(np.zeros(sum(network.sizes), np.float32))
         self._optimiser = keras.optimizers.get(optimiser)
         self._optimiser.build([self._weights])
-        self.step = tf.function(self._step, jit_compile=True, autograph=False)
+        self._run = tf.function(self._steps, jit_compile=network.cell != "lstm", autograph=False)
 
-    def start(self, weights: Floats, learning_rate: float) -> None:
+    def start(self, weights: Floats, offset: Floats, learning_rate: float, dropout: float, smoothing: float) -> None:
+        """`offset` is added to the outputs. With `smoothing`, `weights` is a running mean that evens out the noise."""
+        self.weights = weights
+        self._fixed = (offset.astype(np.float32).ravel(), np.array([dropout, smoothing], np.float32))
         self._weights.assign(weights)
         for variable in self._optimiser.variables:
             variable.assign(np.zeros(variable.shape, variable.dtype))
         self._optimiser.learning_rate = learning_rate
 
-    @property
-    def weights(self) -> Floats:
-        return np.array(self._weights.numpy())
+    def train(self, batches: Iterator[Batch]) -> None:
+        for first in batches:
+            size = 1 + BYTES_AT_ONCE // sum(part.nbytes for part in first)
+            group = [first, *islice(batches, size - 1)]
+            padded = [np.stack(parts) for parts in zip(*group, *[first] * (size - len(group)), strict=True)]
+            self.weights = self._run(padded, np.array(len(group), np.int32), self.weights, *self._fixed).numpy()
 
-    def _step(self, inputs: Tensor, targets: Tensor, shares: Tensor, kept: list[Tensor], offset: Tensor) -> None:
+    def _steps(self, batches: list[Tensor], count: Tensor, mean: Tensor, offset: Tensor, rates: Tensor) -> Tensor:
+        def step(index: Tensor, mean: Tensor) -> Tensors:
+            gradient = self._gradient(offset, rates[0], *(part[index] for part in batches))
+            self._optimiser.apply([gradient], [self._weights])
+            return index + 1, rates[1] * mean + (1 - rates[1]) * self._weights.value
+
+        return tf.while_loop(lambda index, _: index < count, step, (0, mean), parallel_iterations=1)[1]
+
+    def _gradient(
+        self, offset: Tensor, dropout: Tensor, inputs: Tensor, targets: Tensor, shares: Tensor, *draws: Tensor
+    ) -> Tensor:
+        network, weights = self._network, tf.convert_to_tensor(self._weights.value)
         with tf.GradientTape() as tape:
-            pieces = tf.split(self._weights.value, self._network.sizes)
-            *layers, dense, bias = map(tf.reshape, pieces, self._network.shapes)
-            for index in range(len(self._network.layers)):
-                inputs = _layer(self._network.cell, inputs, *layers[3 * index : 3 * index + 3])
-                if kept:
-                    inputs *= kept[index]
-            outputs = inputs[-targets.shape[0] :] @ dense + bias + offset
-            loss = tf.reduce_sum(shares * _losses(self._loss, outputs, targets))
-        self._optimiser.apply([tape.gradient(loss, self._weights.value)], [self._weights])
+            tape.watch(weights)
+            *layers, dense, bias = map(tf.reshape, tf.split(weights, network.sizes), network.shapes)
+            for index in range(len(network.layers)):
+                inputs = CELLS[network.cell](inputs, *layers[3 * index : 3 * index + 3])
+                if index == len(network.layers) - 1:
+                    inputs = inputs[-(shares.shape[0] // inputs.shape[1]) :]
+                if draws:
+                    kept = tf.cast(draws[index], tf.float32) >= dropout * DRAWS
+                    inputs *= tf.cast(kept, tf.float32) / (1 - dropout)
+            outputs = tf.nn.bias_add(tf.reshape(inputs, (shares.shape[0], -1)) @ dense, bias + offset)
+            if self._loss != "quantile":
+                outputs, slope = keras.losses.get(self._loss)(targets, outputs), shares
+        if self._loss == "quantile":
+            slope = _quantile_slope(outputs, targets, shares)
+        return tape.gradient(outputs, weights, slope)
 
 
-trainer = lru_cache(maxsize=16)(Trainer)
+trainer = lru_cache(maxsize=32)(Trainer)
