@@ -21,6 +21,7 @@ _YEARS_AHEAD = 3
 
 
 class _Schedule(NamedTuple):
+    name: str
     zone: str
     until: date
     days: Dates
@@ -35,6 +36,7 @@ class Calendar:
         self.name = name
         self._file = cache / f"calendar-{name.replace('/', '_')}.npz"
         self._schedule = self._read() or self._extend(datetime.now(UTC).date())
+        self.name = self._schedule.name  # an alias such as NASDAQ becomes XNYS
         self.zone = ZoneInfo(self._schedule.zone)
 
     def sessions(self, first: date, last: date) -> Dates:
@@ -117,7 +119,9 @@ class Calendar:
             if saved["installed"] != _installed():
                 return None
             until = date.fromisoformat(str(saved["until"]))
-            return _Schedule(str(saved["zone"]), until, saved["days"], saved["opens"], saved["closes"])
+            return _Schedule(
+                str(saved["name"]), str(saved["zone"]), until, saved["days"], saved["opens"], saved["closes"]
+            )
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):
             return None
 
@@ -148,4 +152,4 @@ def _build(name: str, last_year: int) -> _Schedule:
         built = exchange_calendars.get_calendar(name, start=first, end=last)
     days = built.sessions.to_numpy("datetime64[D]")
     days.flags.writeable = False
-    return _Schedule(str(built.tz), last, days, built.opens_nanos // 10**9, built.closes_nanos // 10**9)
+    return _Schedule(built.name, str(built.tz), last, days, built.opens_nanos // 10**9, built.closes_nanos // 10**9)

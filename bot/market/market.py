@@ -1,54 +1,124 @@
 """The one way to bars: refresh them from the source, and load them cut at the clock's time."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from datetime import date, timedelta
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pyarrow.csv
 
+from bot.core.arrays import Dates, Floats
 from bot.core.clock import Clock
-from bot.core.config import Config
+from bot.core.config import MAX_SYMBOLS, Config
 from bot.core.errors import BadInput
 from bot.core.workspace import Workspace
 from bot.market.bars import FIELDS, Bars
 from bot.market.calendar import load_calendar
+from bot.market.exchanges import check_exchange
+from bot.market.history import CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, History
+from bot.market.refresh import Refresh
+from bot.market.sources.base import Source
+from bot.market.store import Store
 
-SETTLE_TIME = timedelta(minutes=20)
+if TYPE_CHECKING:
+    from bot.market.sources.files import Files
+
+SETTLE_TIME = timedelta(minutes=20)  # a bar is complete this long after the close
+_BLOCK = 16
 
 
 class Market:
     def __init__(self, workspace: Workspace, config: Config, clock: Clock) -> None:
         self.calendar = load_calendar(config.data.calendar, workspace.cache)
-        self._config, self._clock = config, clock
-        self._folder = workspace.root / config.data.path
+        self.store = Store(workspace.state / "bars")
+        self._workspace, self._config, self._clock = workspace, config, clock
 
     def last_complete_day(self) -> date:
         return self.calendar.last_closed(self._clock.now() - SETTLE_TIME)
 
-    def _files(self):
-        return {path.name.removesuffix(".gz").removesuffix(".csv"): path for path in self._folder.glob("*.csv*")}
+    def last_ended_day(self) -> date:
+        """Like `last_complete_day`, for an instrument that also trades when the exchange is closed."""
+        return max(self.last_complete_day(), self.calendar.today(self._clock.now() - SETTLE_TIME) - timedelta(days=1))
 
     def symbols(self) -> tuple[str, ...]:
-        return self._config.symbols or tuple(sorted(self._files()))
+        """The workspace's symbols. Raises BadInput if there are none, or they do not belong together."""
+        symbols = self.listed()
+        if not symbols:
+            if self._config.data.source == "files":
+                raise BadInput(self._files().missing())
+            raise BadInput('config/bot.toml lists no symbols. Add a line such as symbols = ["AAPL", "MSFT"].')
+        if len(symbols) > MAX_SYMBOLS:
+            raise BadInput(f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS:,}. List fewer.")
+        self._check_exchange(symbols)
+        return symbols
 
-    def refresh(self, symbols: Sequence[str], required: Sequence[str] = ()) -> dict[str, str]:
-        files = self._files()
-        if unknown := [symbol for symbol in required if symbol not in files]:
-            raise BadInput(f"{self._folder} has no file for {unknown[0]}.")
-        return {symbol: "no file" for symbol in symbols if symbol not in files}
+    def listed(self) -> tuple[str, ...]:
+        """The config's list, or without one every symbol in the folder and every imported one."""
+        if self._config.symbols:
+            return self._config.symbols
+        in_folder = self._files().symbols() if self._config.data.source == "files" else []
+        return tuple(sorted({*in_folder, *self.store.imported()}))
+
+    def refresh(
+        self, symbols: Sequence[str], required: Sequence[str] = (), advance: Callable[[int, int], None] | None = None
+    ) -> dict[str, str]:
+        """Fetch what is new. Returns why each symbol failed, or why its latest bar is suspect.
+
+        Raises BadInput, and stores nothing, if the source does not know a `required` symbol that has no stored bars.
+        """
+        self._check_exchange(required)
+        return Refresh(self.store, self._source(), self.last_complete_day(), advance).run(symbols, required)
 
     def load(self, symbols: Sequence[str], since: date | None = None, until: date | None = None) -> Bars:
-        files = self._files()
-        tables = {symbol: pyarrow.csv.read_csv(files[symbol]) for symbol in symbols if symbol in files}
-        days = {symbol: table["Date"].to_numpy() for symbol, table in tables.items()}
-        first = max(min((each[0].item() for each in days.values()), default=date.max), since or date.min)
-        last = until or max((each[-1].item() for each in days.values()), default=date(2000, 1, 1))
-        last = min(last, self.last_complete_day())
-        dates = self.calendar.sessions(min(first, last + timedelta(days=1)), last)
-        values = np.full((len(FIELDS), len(dates), len(symbols)), np.nan)
-        for symbol, table in tables.items():
-            _, rows, own = np.intersect1d(dates, days[symbol], return_indices=True)
-            for field, name in enumerate(("Open", "High", "Low", "Close", "Adj Close", "Volume")):
-                column = table[name if name in table.column_names else "Close"]
-                values[field, rows, symbols.index(symbol)] = column.to_numpy()[own]
-        return Bars(dates, tuple(symbols), *values)
+        """Every trading day from the first stored bar (or `since`) to the last (or `until`), never past the clock."""
+        spans = [span for symbol in symbols if (span := self.store.span(symbol))]
+        last = min(until or max((last for _, last in spans), default=date.min), self.last_complete_day())
+        first = max(min((first for first, _ in spans), default=since or until or date.max), since or date.min)
+        dates = self.calendar.sessions(first, last) if first <= last else np.array([], dtype="datetime64[D]")
+        fields = [np.empty((len(dates), len(symbols))) for _ in FIELDS]
+        for start in range(0, len(symbols), _BLOCK):  # turning a few columns at a time is kinder to the CPU's cache
+            block = np.full((len(symbols[start : start + _BLOCK]), len(FIELDS), len(dates)), np.nan)
+            for column, symbol in zip(block, symbols[start:], strict=False):
+                if len(dates) and (entry := self.store.get(symbol)):
+                    _place(entry.history(), dates, column)
+            for field, values in enumerate(fields):
+                values[:, start : start + _BLOCK] = block[:, field].T
+        return Bars(dates, tuple(symbols), *fields)
+
+    def _check_exchange(self, symbols: Sequence[str]) -> None:
+        check_exchange(symbols, self._config, self.calendar.name, self.store.imported())
+
+    def _source(self) -> Source:
+        settings = self._config.data
+        if settings.source == "yahoo":
+            from bot.market.sources.yahoo import Yahoo
+
+            return Yahoo(settings, self._clock, self._workspace.cache)
+        if settings.source == "alpaca":
+            from bot.market.sources.alpaca import Alpaca
+
+            return Alpaca(settings, self._clock, self.calendar, self._workspace.secrets().alpaca_keys())
+        return self._files()
+
+    def _files(self) -> "Files":
+        from bot.market.sources.files import Files
+
+        return Files(self._workspace, self._config.data, self.calendar)
+
+
+def _place(history: History, dates: Dates, out: Floats) -> None:
+    """Write the usable bars into `out[field, day]`. Where a file has closes only, the other prices are the close."""
+    start, stop = history.dates.searchsorted(dates[[0, -1]] + [0, 1])
+    history = history.take(slice(start, stop))
+    values = history.values[: len(FIELDS)]
+    np.copyto(values[OPEN], values[CLOSE], where=np.isnan(values[OPEN]))
+    np.fmax(values[HIGH], np.maximum(values[OPEN], values[CLOSE]), out=values[HIGH])
+    np.fmin(values[LOW], np.minimum(values[OPEN], values[CLOSE]), out=values[LOW])
+    np.fmax(values[VOLUME], 0, out=values[VOLUME])
+    values[:SPLIT, history.under(SUSPECT)] = np.nan
+    first = int(dates.searchsorted(history.dates[0])) if len(history) else 0
+    if np.array_equal(dates[first : first + len(history)], history.dates):
+        out[:, first : first + len(history)] = values
+    else:
+        rows = dates.searchsorted(history.dates)
+        on_calendar = dates[rows] == history.dates
+        out[:, rows[on_calendar]] = values[:, on_calendar]

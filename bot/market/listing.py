@@ -1,0 +1,67 @@
+"""What the store holds, as rows for the `data` commands."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from bot.core.errors import BadInput, suggest
+from bot.market.checks import against_calendar
+from bot.market.history import CLOSE, COLUMNS, SUSPECT, Kind
+from bot.market.market import Market
+
+Row = dict[str, Any]
+
+
+def summary_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, str]) -> list[Row]:
+    rows = []
+    for symbol in symbols:
+        row: Row = {"symbol": symbol, "source": None, "bars": 0, "first": None, "last": None}
+        notes = []
+        if entry := market.store.get(symbol):
+            row |= {"source": entry.origin.source, "bars": entry.rows, "first": entry.first, "last": entry.last}
+            notes = [each.detail for each in entry.findings if each.kind == Kind.REFUSED]
+            notes += [each.detail for each in entry.findings if each.kind == Kind.NEW_SOURCE]
+        rows.append(row | {"note": problems.get(symbol) or next(iter(notes), "")})
+    return rows
+
+
+def bar_rows(market: Market, symbol: str) -> tuple[list[Row], int]:
+    """A row for each stored bar, on the calendar or not, and how many were left out because their close is wrong."""
+    if not (entry := market.store.get(symbol)):
+        raise not_stored(market, symbol)
+    history = entry.history().until(market.last_ended_day())
+    wrong = history.under({Kind.SPLIT_ERROR, Kind.UNIT_ERROR}) | (history.values[CLOSE] <= 0)
+    history = history.take(~wrong)
+    reasons = {day: str(kind) for kind in sorted(SUSPECT) for day in history.dates[history.under({kind})].tolist()}
+    rows = []
+    for day, values in zip(history.dates.tolist(), history.values.T.tolist(), strict=True):
+        row: Row = {name: None if math.isnan(value) else value for name, value in zip(COLUMNS, values, strict=True)}
+        volume = None if row["volume"] is None else round(row["volume"])
+        rows.append({"date": day} | row | {"volume": volume, "suspect": reasons.get(day)})
+    return rows, int(wrong.sum())
+
+
+def finding_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, str]) -> list[Row]:
+    """`problems` are those of a refresh just made."""
+    rows = []
+    for symbol in symbols:
+        entry = market.store.get(symbol)
+        if not entry and symbol not in problems:
+            raise not_stored(market, symbol)
+        findings = []
+        if entry:
+            history = entry.history().until(market.last_ended_day())
+            findings = sorted([*history.findings, *against_calendar(history, market.calendar)])
+        for first, last, kind, detail in findings:
+            severity = "suspect" if kind in {*SUSPECT, Kind.REFUSED} else "note"
+            rows.append((symbol, first, last, severity, str(kind), detail))
+        is_listed = any(each.detail in problems.get(symbol, "") for each in findings)
+        if symbol in problems and not is_listed and symbol not in market.store.imported():
+            rows.append((symbol, None, None, "suspect", "not read", problems[symbol]))
+    return [dict(zip(("symbol", "date", "until", "severity", "finding", "detail"), row, strict=True)) for row in rows]
+
+
+def not_stored(market: Market, symbol: str) -> BadInput:
+    hint = suggest(symbol, market.store.symbols())
+    cure = f"Run `paperbot data refresh {symbol}` or `paperbot data import FILE`."
+    return BadInput(f"No bars of {symbol} are stored. {cure} {hint}".strip())

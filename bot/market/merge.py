@@ -1,0 +1,107 @@
+"""Laying a source's fresh answer over the stored copy, without letting it spoil what was good."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bot.core.arrays import Flags, Floats, Ints
+from bot.market.checks import HUNDREDFOLD, UNIT_TOLERANCE, checked, malformed
+from bot.market.history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, SUSPECT, VOLUME, History, Kind, joined, runs
+
+_SAME_PRICE = 2e-5
+_FALSE_JUMP = np.log(1.15)
+_STRAY_BARS = 3
+
+
+class Refused(Exception):
+    """The fresh answer is worse than the stored copy."""
+
+
+def agrees(stored: History, fresh: History) -> bool:
+    """Do they overlap, on the same basis, with no action that the stored copy has yet to take in?"""
+    old, new = _common(stored, fresh)
+    before, after = stored.values[:, old], fresh.values[:, new]
+    same = np.allclose(before[[CLOSE, ADJ_CLOSE]], after[[CLOSE, ADJ_CLOSE]], rtol=_SAME_PRICE, atol=0)
+    return len(old) > 0 and same and (fresh.values[SPLIT:] > 0).sum() <= (before[SPLIT:] > 0).sum()
+
+
+def merge(stored: History, fresh: History) -> History:
+    """The fresh bars, checked, with the stored ones where they are absent or broken. Raises Refused."""
+    good = ~stored.under(SUSPECT)
+    if not good.any():
+        return checked(fresh)
+    old, new = _common(stored, fresh)
+    comparable = good[old] & ~malformed(fresh)[new]
+    stray = np.zeros_like(comparable)
+    if not comparable.any():
+        raise Refused("it shares no sound bar with the stored history")
+    stray[comparable] = _stray_bars(stored, fresh, old[comparable], new[comparable])
+    anchors = comparable & ~stray
+    spoilt = good[old] & ~anchors
+    kept = good | (stored.dates < fresh.dates[0])
+    kept[old[~spoilt]] = False
+    if kept.any():
+        gaps = kept & (stored.dates >= fresh.dates[0])
+        found = runs(stored.dates, gaps, Kind.KEPT, "the source now has no sound bar for the day")
+        earlier = [each for each in stored.findings if each.last < fresh.day(0) and each.kind != Kind.REFUSED]
+        patch = _rebased(stored, fresh, np.flatnonzero(kept), old[anchors], new[anchors])
+        rest = fresh.take(~np.isin(fresh.dates, patch.dates))
+        fresh = joined(replace(patch, findings=(*earlier, *found)), rest)
+    merged = checked(fresh)
+    misadjusted = merged.dates[merged.under({Kind.SPLIT_ERROR})]
+    if len(misadjusted) and np.isin(misadjusted, stored.dates[good]).sum() > _STRAY_BARS:
+        raise Refused(f"its prices up to {misadjusted[-1]} are not adjusted for a split that it reports")
+    return merged
+
+
+def refuse_if_worse(stored: History, fresh: History) -> None:
+    """For a history that is to replace the stored one whole. Raises Refused."""
+    old, new = _common(stored, fresh)
+    comparable = ~stored.under(SUSPECT)[old] & ~malformed(fresh)[new]
+    if comparable.any() and (stray := _stray_bars(stored, fresh, old[comparable], new[comparable])).any():
+        raise Refused(f"its price on {fresh.dates[new[comparable][stray][0]]} is far from the stored one")
+
+
+def _common(stored: History, fresh: History) -> tuple[Ints, Ints]:
+    """The rows, in each, of the days that both have."""
+    rows = fresh.dates.searchsorted(stored.dates)
+    old = np.flatnonzero(rows < len(fresh))
+    old = old[fresh.dates[rows[old]] == stored.dates[old]]
+    return old, rows[old]
+
+
+def _stray_bars(stored: History, fresh: History, old: Ints, new: Ints) -> Flags:
+    """A split or dividend rescales the past and leaves its moves alone. A move that has grown is false."""
+    stray = np.zeros(len(old), dtype=bool)
+    for column in (CLOSE, ADJ_CLOSE):
+        before, after = np.log(stored.values[column, old]), np.log(fresh.values[column, new])
+        shift = after - before
+        if np.abs(shift).max() < _FALSE_JUMP / 2:
+            continue
+        grown = (np.abs(np.diff(shift)) > _FALSE_JUMP) & (np.abs(np.diff(after)) > np.abs(np.diff(before)))
+        usual = np.median(shift)
+        if grown.any():
+            stray |= np.abs(shift - usual) > _FALSE_JUMP / 2
+            if stray[-1] or stray.sum() > _STRAY_BARS:
+                day = fresh.dates[new[grown.argmax() + 1]]
+                raise Refused(f"it has a new jump on {day}, as when a split adjustment is lost or a unit is wrong")
+        reports_split = (fresh.values[SPLIT] > 0).sum() > (stored.values[SPLIT, old] > 0).sum()
+        if abs(abs(usual) - HUNDREDFOLD) < UNIT_TOLERANCE / 4 and not reports_split:
+            raise Refused("its prices are 100 times off the stored ones, and it reports no split")
+    return stray
+
+
+def _rebased(stored: History, fresh: History, rows: Ints, old: Ints, new: Ints) -> History:
+    """Stored rows on the fresh basis, each by the next day that both have (or else the last)."""
+    anchor = np.minimum(old.searchsorted(rows), len(old) - 1)
+
+    def change(column: int) -> Floats:
+        ratio = fresh.values[column, new[anchor]] / stored.values[column, old[anchor]]
+        return np.where(np.abs(ratio - 1) < _SAME_PRICE, 1, ratio)
+
+    patch, scale = stored.take(rows), change(CLOSE)
+    patch.values[: CLOSE + 1] *= scale
+    patch.values[DIVIDEND] *= scale
+    patch.values[VOLUME] /= scale
+    patch.values[ADJ_CLOSE] *= change(ADJ_CLOSE)
+    return patch

@@ -1,0 +1,1 @@
+"""Daily bars from text files as people save them."""

@@ -1,0 +1,95 @@
+"""Numbers from cells with currency signs, digit groups, decimal commas and suffixes such as 1.2M."""
+
+import numpy as np
+import pandas as pd
+
+from bot.core.arrays import Floats
+from bot.market.reader.style import Unreadable, how_to_choose
+
+_EMPTY = "(?i)[-\u2013\u2014.?]*|null|nan|none|nil|n[/.]?[ad][.]?|<na>|#.*|[+-]?inf(inity)?"
+_CURRENCY = (
+    r"(?:US|CA|AU|HK|NZ|[ACRS])?[$¢£¥€฿₩₪₫₱₹₺₽円元]|USD|EUR|GB[PpX]|CHF|JPY|THB|CAD|AUD|INR|[SND][EOK]K|Rs\.?|kr|zł"
+)
+_SUFFIXES = {
+    "k": 1e3,
+    "tsd": 1e3,
+    "m": 1e6,
+    "mn": 1e6,
+    "mio": 1e6,
+    "b": 1e9,
+    "bn": 1e9,
+    "mrd": 1e9,
+    "万": 1e4,
+    "亿": 1e8,
+}
+_SUFFIX = rf"(?i)({'|'.join(_SUFFIXES)})\.?$"
+_MARKS = {"point": (r"\.", ","), "comma": (",", r"\.")}  # decimal mark, mark between groups
+
+
+def parse_numbers(columns: dict[int, "pd.Series[str]"], decimal: str | None, separator: str) -> dict[int, Floats]:
+    """Each column's numbers, NaN where a cell is empty. The cells' index is their line in the file."""
+    bare = {column: _bare(cells) for column, cells in columns.items()}
+    shown = {column: _marks_shown(digits) for column, (digits, _) in bare.items()}
+    in_file = {mark for marks in shown.values() for mark in marks}
+    if not in_file and (separator != ";" or any(digits.str.match(r"\d{4}").any() for digits, _ in bare.values())):
+        has_commas = any(digits.str.contains(",").any() for digits, _ in bare.values())
+        in_file = set() if has_commas else {"point"}
+    numbers = {}
+    for column, (digits, scale) in bare.items():
+        marks = [decimal] if decimal else shown[column] or list(in_file)
+        if len(marks) > 1 and shown[column]:
+            marks = marks[:1]  # the cells that use the rarer mark are reported below
+        if len(marks) != 1 and (marked := digits.str.contains(r"[.,]")).any():
+            line = int(marked.idxmax())
+            raise Unreadable(
+                f"{columns[column][line]!r} is ambiguous: no number shows whether that mark is decimal or for "
+                f"thousands. {how_to_choose('decimal', 'point', 'comma')}",
+                line,
+            )
+        numbers[column] = _to_floats(columns[column], digits, marks[0] if marks else "point") * scale
+    return numbers
+
+
+def as_ratios(cells: "pd.Series[str]") -> "pd.Series[str]":
+    """Splits written 4:1, 4/1 or 4-for-1, as plain numbers."""
+    parts = cells.str.extract(r"^(\d+(?:\.\d+)?)\s*(?::|/|-?\s*for\s*-?)\s*(\d+(?:\.\d+)?)$").astype(float)
+    return cells.mask(parts[0].notna(), (parts[0] / parts[1]).map("{:.12f}".format))
+
+
+def _bare(cells: "pd.Series[str]") -> tuple["pd.Series[str]", Floats]:
+    """The digits and marks of each cell, and what its suffix multiplies them by."""
+    scale = np.ones(len(cells))
+    if not cells.str.contains(r"[^0-9.,]|^\.+$").any():
+        return cells, scale
+    digits = cells.mask(cells.str.fullmatch(_EMPTY), "").str.replace("\u2212", "-")
+    digits = digits.str.replace(f"{_CURRENCY}|[ '\u2019]|^[+]", "", regex=True)
+    if digits.str.contains(_SUFFIX.replace("(?i)(", "(?i)(?:")).any():
+        scale = digits.str.extract(_SUFFIX)[0].str.lower().map(_SUFFIXES).fillna(1).to_numpy(float)
+        digits = digits.str.replace(_SUFFIX, "", regex=True)
+    return digits, scale
+
+
+def _marks_shown(digits: "pd.Series[str]") -> list[str]:
+    """The decimal marks that some cell proves, the commoner first. 1,234 proves nothing; 1,23 and 1.234.567 do."""
+    counts = {}
+    for name, (mark, group) in _MARKS.items():
+        proofs = (
+            rf"\d*{mark}(\d{{1,2}}|\d{{4,}})",
+            rf"(0?|\d{{4,}}){mark}\d+",
+            rf"\d*{mark}\d+[eE][+-]?\d+",
+            rf"\d+({group}\d+)+{mark}\d+",
+            rf"\d+({group}\d+)+{group}\d{{3}}",
+        )
+        counts[name] = int(digits.str.fullmatch(f"-?({'|'.join(proofs)})").sum())
+    return sorted((name for name in counts if counts[name]), key=lambda name: -counts[name])
+
+
+def _to_floats(cells: "pd.Series[str]", digits: "pd.Series[str]", decimal: str) -> Floats:
+    mark, group = _MARKS[decimal]
+    whole = rf"\d+|\d{{1,3}}({group}\d{{2,3}})*{group}\d{{3}}"
+    valid = digits.str.fullmatch(rf"(-?(({whole})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?)?")
+    if not valid.all():
+        line = int(valid.idxmin())
+        raise Unreadable(f"{cells[line][:40]!r} is not a number with a decimal {decimal}. Correct or empty it.", line)
+    plain = digits.str.replace(group[-1], "").str.replace(",", ".")
+    return plain.mask(plain == "", "nan").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)

@@ -1,0 +1,1 @@
+"""Where bars come from: Yahoo, Alpaca or a folder of files."""

@@ -1,0 +1,86 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.market.checks import checked
+from bot.market.history import ADJ_CLOSE, CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, Kind
+from tests.market.helpers import half_year, history_of
+
+PRICES = slice(ADJ_CLOSE + 1)
+
+
+def rows_under(history, *kinds):
+    return np.flatnonzero(checked(history).under(set(kinds) or SUSPECT)).tolist()
+
+
+@pytest.fixture
+def history():
+    return history_of(half_year())
+
+
+@pytest.mark.parametrize(
+    ("field", "factor", "kind"),
+    [
+        (CLOSE, 0, Kind.BAD_PRICE),
+        (LOW, -1, Kind.BAD_PRICE),
+        (OPEN, np.nan, Kind.BAD_PRICE),
+        (ADJ_CLOSE, np.nan, Kind.BAD_PRICE),
+        (HIGH, 0.95, Kind.BAD_RANGE),
+        (HIGH, 100, Kind.BAD_RANGE),
+        (OPEN, 1.2, Kind.BAD_RANGE),
+        (ADJ_CLOSE, 100, Kind.UNIT_ERROR),
+        (PRICES, 100, Kind.UNIT_ERROR),
+        (PRICES, 0.01, Kind.UNIT_ERROR),
+        (PRICES, 7.4, Kind.JUMP),
+    ],
+)
+@pytest.mark.parametrize("row", [50, 123])
+def test_one_bad_bar_is_suspect_and_its_neighbours_are_not(history, field, factor, kind, row):
+    history.values[field, row] *= factor
+    assert rows_under(history) == rows_under(history, kind) == [row]
+
+
+def test_a_crash_on_heavy_volume_is_used_at_once(history):
+    history.values[PRICES, 50:] *= 0.48
+    history.values[VOLUME, 50] *= 15
+    assert rows_under(history) == []
+
+
+@pytest.mark.parametrize(("factor", "held"), [(0.4, [50]), (0.25, [50, 51, 52]), (0.1, [50, 51, 52])])
+def test_a_crash_on_quiet_volume_waits_and_is_then_believed(history, factor, held):
+    history.values[PRICES, 50:] *= factor * history.values[CLOSE, 49] / history.values[CLOSE, 50]
+    assert rows_under(history) == held
+
+
+def test_a_change_of_unit_is_suspect_until_it_has_lasted_a_month(history):
+    history.values[PRICES, 100:] /= 100
+    assert rows_under(history.take(slice(120))) == list(range(100, 120))
+    assert rows_under(history) == list(range(100))
+
+
+def test_prices_left_unadjusted_before_a_reported_split_are_suspect(history):
+    history.values[SPLIT, 50] = 4
+    assert rows_under(history) == []
+    history.values[PRICES, :50] *= 4
+    assert rows_under(history, Kind.SPLIT_ERROR) == list(range(50))
+
+
+def test_a_real_halving_soon_after_a_split_is_no_split_error(history):
+    history.values[SPLIT, 50] = 2
+    history.values[PRICES, 55:] /= 2
+    history.values[VOLUME, 55] *= 15
+    assert rows_under(history) == []
+
+
+@given(
+    st.lists(
+        st.tuples(st.integers(0, 123), st.integers(1, 30), st.sampled_from([0, 0.25, 0.4, 0.5, 2, 2.7])), max_size=2
+    ),
+    st.integers(1, 124),
+)
+def test_later_bars_do_not_change_the_verdict_on_earlier_ones(faults, known):
+    history = history_of(half_year())
+    for start, length, factor in faults:
+        history.values[PRICES, start : start + length] *= factor
+    assert rows_under(history.take(slice(known))) == [row for row in rows_under(history) if row < known]

@@ -1,0 +1,101 @@
+from datetime import date
+
+import numpy as np
+import pytest
+
+from bot.core.errors import BadInput, BotError
+from tests.fakes.yahoo import FakeYahoo
+from tests.market.helpers import column, data, half_year, market_on, stored_files, until
+from tests.support import make_workspace, paperbot, write_prices
+
+BARS = half_year(["AAA"])
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    return make_workspace(tmp_path / "workspace")
+
+
+@pytest.fixture
+def save(tmp_path):
+    def save(bars, folder="downloads"):
+        write_prices(tmp_path / folder, bars)
+        return tmp_path / folder / "AAA.csv"
+
+    return save
+
+
+def test_imported_bars_are_shown_listed_and_loaded(workspace, save):
+    assert "124" in paperbot(workspace, "data", "import", save(BARS), "--symbol", "brk-b").stdout
+    assert np.array_equal(column(data(workspace, "show", "BRK.B"), "close"), BARS.close[:, 0])
+    market = market_on(workspace, "2024-07-01")
+    assert market.refresh(market.symbols(), market.symbols()) == {}
+    assert np.array_equal(market.load(market.symbols()).open, BARS.open)
+
+
+def test_imported_bars_are_never_spliced_with_a_vendor_s(tmp_path, save):
+    theirs = half_year(["AAA"], seed=1)
+    with FakeYahoo(theirs) as yahoo:
+        workspace = make_workspace(tmp_path, symbols=["AAA"], data={"url": yahoo.url})
+        data(workspace, "refresh")
+        assert "from yahoo" in data(workspace, "import", save(until(BARS, "2024-03-01")))[0]["note"]
+        assert "imported bars end on 2024-03-01" in data(workspace, "refresh")[0]["note"]
+        assert np.array_equal(column(data(workspace, "show", "AAA"), "close"), until(BARS, "2024-03-01").close[:, 0])
+    data(workspace, "remove", "AAA")
+    assert np.array_equal(column(data(workspace, "show", "AAA"), "close"), theirs.close[:, 0])
+
+
+def test_a_later_download_that_agrees_extends_an_import(workspace, save):
+    data(workspace, "import", save(until(BARS, "2024-03-15")))
+    (result,) = data(workspace, "import", save(BARS.since(date(2024, 3, 1))))
+    assert (result["bars"], result["note"][:6]) == (124, "joined")
+
+
+def test_files_named_together_are_joined_unless_they_disagree(workspace, save):
+    early, late = save(until(BARS, "2024-03-15"), "early"), save(BARS.since(date(2024, 3, 16)), "late")
+    with pytest.raises(BadInput, match="different prices on 2024-01-02"):
+        data(workspace, "import", early, save(half_year(["AAA"], seed=1)))
+    assert data(workspace, "import", late, early)[0]["bars"] == 124
+
+
+def test_one_bad_file_stops_the_whole_import(workspace, save, tmp_path):
+    with pytest.raises(BadInput, match=r"absent\.csv"):
+        data(workspace, "import", save(BARS), tmp_path / "absent.csv")
+    assert stored_files(workspace) == {}
+
+
+def test_a_suspect_file_does_not_replace_a_good_import(workspace, save):
+    data(workspace, "import", save(BARS))
+    before, spoilt = stored_files(workspace), half_year(["AAA"])
+    for prices in (spoilt.open, spoilt.high, spoilt.low, spoilt.close, spoilt.adj_close):
+        prices[:60] *= 4
+    with pytest.raises(BadInput, match="new jump"):
+        data(workspace, "import", save(spoilt))
+    assert stored_files(workspace) == before
+
+
+def test_days_off_the_calendar_are_shown_and_listed_but_not_loaded(workspace, tmp_path):
+    (path := tmp_path / "GOLD.csv").write_text(
+        "Date,Close\n2024-07-03,1.1\n2024-07-04,1.2\n2024-07-08,1.3\n2099-01-02,1\n"
+    )
+    data(workspace, "import", path)
+    assert [row["date"] for row in data(workspace, "show", "GOLD")] == ["2024-07-03", "2024-07-04", "2024-07-08"]
+    found = [(row["date"], row["finding"]) for row in data(workspace, "check")]
+    assert found == [("2024-07-04", "exchange closed"), ("2024-07-05", "missing days")]
+    loaded = market_on(workspace, "2024-07-08").load(["GOLD"]).close[:, 0]
+    assert np.array_equal(loaded, [1.1, np.nan, 1.3], equal_nan=True)
+
+
+def test_a_damaged_import_is_reported_and_cured_by_importing_again(workspace, save):
+    data(workspace, "import", save(BARS))
+    for path in stored_files(workspace):
+        path.write_bytes(b"")
+    with pytest.raises(BotError, match="imported bars of AAA are damaged"):
+        market_on(workspace, "2024-07-01").load(["AAA"])
+    assert data(workspace, "import", save(BARS))[0]["bars"] == 124
+
+
+def test_show_fetches_nothing(tmp_path):
+    workspace = make_workspace(tmp_path, BARS)
+    assert "paperbot data refresh AAA" in paperbot(workspace, "data", "show", "aaa", status=2).stderr
+    assert stored_files(workspace) == {}

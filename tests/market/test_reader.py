@@ -1,0 +1,277 @@
+"""A file as people save it gives the same bars as a clean one, or a message that names the cause."""
+
+import gzip
+import re
+from datetime import UTC, date, datetime, time
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from bot.core.errors import BadInput
+from bot.market.history import ADJ_CLOSE, CLOSE, DIVIDEND, VOLUME, Kind
+from bot.market.reader.file import MAX_BYTES, PriceFile, symbol_in_name
+from bot.market.reader.style import Style
+from tests.market.helpers import NEW_YORK
+
+DAYS = [date(2024, 3, 7), date(2024, 3, 8), date(2024, 3, 11), date(2024, 3, 12), date(2024, 3, 13)]
+ROWS = [[1200.5 + day, 1215.25 + day, 1190.75 + day, 1210.1 + day, 1_200_000 + day * 100_000] for day in range(5)]
+HEADER = ["Date", "Open", "High", "Low", "Close", "Volume"]
+
+
+def text(header=HEADER, day=str, price=str, volume=str, separator=",", above="", below=""):
+    lines = [header, *([day(each), *map(price, row[:4]), volume(row[4])] for each, row in zip(DAYS, ROWS, strict=True))]
+    quoted = [[f'"{cell}"' if separator in cell else cell for cell in line] for line in lines]
+    return above + "".join(separator.join(line) + "\n" for line in quoted) + below
+
+
+def european(number):
+    return f"{number:,}".translate(str.maketrans(",.", ".,"))
+
+
+def spelt(pattern):
+    return text(day=lambda day: day.strftime(pattern))
+
+
+def stamped(hour, zone, shown_in):
+    return text(day=lambda day: datetime.combine(day, time(hour), ZoneInfo(zone)).astimezone(shown_in).isoformat())
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    path = tmp_path_factory.mktemp("reader") / "prices.csv"
+
+    def read(content, zone=NEW_YORK, **style):
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return PriceFile(path, Style(zone, **style)).histories()
+
+    return read
+
+
+def assert_clean(history):
+    assert history.dates.tolist() == DAYS
+    assert history.values[[0, 1, 2, CLOSE, VOLUME]].T == pytest.approx(np.array(ROWS))
+    assert np.array_equal(history.values[ADJ_CLOSE], history.values[CLOSE])
+
+
+SAME = {
+    "clean": text(),
+    "gzip": gzip.compress(text().encode()),
+    "byte-order mark": text().encode("utf-8-sig"),
+    "utf-16": text(separator="\t").replace("\n", "\r\n").encode("utf-16"),
+    "windows-1252": text(["Datum", "Eröffnung", "Hoch", "Tief", "Schluss", "Stück"], price="{} €".format).encode(
+        "cp1252"
+    ),
+    "old mac line ends": text().replace("\n", "\r"),
+    "decimal comma": text(price=european, volume=european, separator=";"),
+    "quoted decimal comma": text(price=european, volume=european),
+    "dollars and thousands": text(price="${:,}".format, volume="{:,}".format),
+    "spaced thousands": text(price=lambda price: f"{price:,}".replace(",", "\u202f").replace(".", ","), separator=";"),
+    "swiss": text(price=lambda price: f"CHF {price:,}".replace(",", "'")),
+    "volume in millions": text(volume=lambda volume: f"{volume / 1e6}M"),
+    "exponents": text(volume="{:.2E}".format, separator="|"),
+    "spaces": text(separator=" ").replace(" ", "   "),
+    "titles": text(above='Prices\n"Last close:",12\n\nsep=,\n', below=",,,,,\nTotal,,,,6060.5,7\nAs of 01-02-2025\n"),
+    "units": text().replace("\n", "\n,USD,USD,USD,USD,shares\n", 1),
+    "repeated header": text() + text(),
+    "null rows": text(below="2024-03-14,null,null,null,null,null\n2024-03-15,-,-,-,#N/A,\n"),
+    "dividend lines": text(below="2024-03-08,0.24 Dividend\n"),
+    "trailing separator": text().replace("\n", ",\n").replace("Volume,", "Volume"),
+    "numbered names": text(["date", "1. open", "2. high", "3. low", "4. close", "5. volume"]),
+    "names with units": text(["Trade Date", "OPEN_PRICE", "High (USD)", "Low Price", "PX_LAST", "Vol."]),
+    "unnamed dates": text(["", *HEADER[1:]]),
+    "adjusted only": text(["date", "adj_open", "adj_high", "adj_low", "adj_close", "adj_volume"]),
+    "serial dates": text(day=lambda day: str((day - date(1899, 12, 30)).days)),
+    "epoch milliseconds": text(day=lambda day: f"{datetime.combine(day, time(), UTC).timestamp():.0f}000"),
+    "buddhist years": text(day=lambda day: f"{day:%d/%m}/{day.year + 543}"),
+    "french months": spelt("%d mars %Y"),
+    "close in utc": stamped(16, "America/New_York", UTC),
+    "midnight seen from the west": stamped(0, "America/New_York", ZoneInfo("America/Los_Angeles")),
+    "close seen from the east": stamped(16, "America/New_York", ZoneInfo("Asia/Tokyo")),
+    "utc midnight seen from new york": stamped(0, "UTC", NEW_YORK),
+    "another exchange's own time": stamped(10, "Australia/Sydney", ZoneInfo("Australia/Sydney")),
+} | {
+    pattern: spelt(pattern)
+    for pattern in (
+        *(
+            "%m/%d/%Y",
+            "%d.%m.%Y",
+            "%d/%m/%y",
+            "%m/%d/%y",
+            "%y-%m-%d",
+            "%Y%m%d",
+            "%Y年%m月%d日",
+            "%b %d, %Y",
+            "%d-%b-%y",
+        ),
+        *("%A, %B %d, %Y", "%m/%d/%Y 4:00 PM", "%Y-%m-%dT00:00:00.000Z", "%Y-%m-%d 00:00:00+09:00"),
+        "%a %b %d %Y 00:00:00 GMT-0500 (Eastern Standard Time)",
+    )
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_it_reads_like_the_clean_file(read, name):
+    assert_clean(read(SAME[name])[""])
+
+
+@given(st.permutations(range(6)), st.permutations(range(1, 6)), st.sampled_from(",;\t|"), st.booleans())
+def test_order_case_and_separator_do_not_matter(read, columns, rows, separator, upper):
+    lines = [line.split(",") for line in (text().upper() if upper else text().lower()).splitlines()]
+    assert_clean(read("\n".join(separator.join(lines[row][column] for column in columns) for row in [0, *rows]))[""])
+
+
+def test_a_utc_stamp_is_dated_at_the_exchange(read):
+    assert_clean(read(stamped(0, "Asia/Bangkok", UTC), ZoneInfo("Asia/Bangkok"))[""])
+
+
+def side_by_side(*headers):
+    rows = [",".join(map(str, [day, *row, *row])) for day, row in zip(DAYS, ROWS, strict=True)]
+    return "\n".join([*map(",".join, headers), *rows])
+
+
+FIELDS, TICKERS = HEADER[1:] * 2, ["LOW"] * 5 + ["BRK-B"] * 5
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        side_by_side(["Price", *FIELDS], ["Ticker", *TICKERS], ["Date", *[""] * 10]),
+        side_by_side(["Ticker", *TICKERS], ["Price", *FIELDS], ["Date", *[""] * 10]),
+        side_by_side(["", *FIELDS], ["", *TICKERS]),
+        side_by_side(["Date", *map("{}.{}".format, TICKERS, FIELDS)]),
+        side_by_side(["Date", *map("{}_{}".format, FIELDS, TICKERS)]),
+        side_by_side(["\"('Date', '')\"", *map("\"('{}', '{}')\"".format, FIELDS, TICKERS)]),
+        text([*HEADER, "Name"], volume="{};LOW".format).replace(";", ",")
+        + text(volume="{};brk.b".format).replace(";", ",").partition("\n")[2],
+    ],
+)
+def test_several_symbols_in_one_file_are_told_apart(read, content):
+    histories = read(content)
+    assert sorted(histories) == ["BRK.B", "LOW"]
+    for history in histories.values():
+        assert_clean(history)
+
+
+def test_a_table_of_closes_has_a_symbol_in_each_column(read):
+    histories = read("Date,AAPL,LOW,KO\n2024-03-07,1.5,2.5,\n2024-03-08,1.6,2.6,3.6\n")
+    closes = {symbol: history.values[CLOSE].tolist() for symbol, history in histories.items()}
+    assert closes == {"AAPL": [1.5, 1.6], "LOW": [2.5, 2.6], "KO": [3.6]}
+
+
+def test_dates_that_could_be_either_way_round_need_the_option(read):
+    content = "Date,Close\n01/02/2024,10\n01/03/2024,11\n"
+    with pytest.raises(BadInput, match=r"line 2: '01/02/2024' is ambiguous.*--dates day-first"):
+        read(content)
+    assert read(content, dates="day-first")[""].day(0) == date(2024, 2, 1)
+    assert read(content, dates="month-first")[""].day(0) == date(2024, 1, 2)
+
+
+def test_a_mark_that_could_be_either_kind_needs_the_option(read):
+    content = "Date;Close\n2024-01-02;1,234\n2024-01-03;1,250\n"
+    with pytest.raises(BadInput, match=r"'1,234' is ambiguous.*--decimal point"):
+        read(content)
+    assert read(content, decimal="comma")[""].values[CLOSE, 0] == 1.234
+    assert read(content, decimal="point")[""].values[CLOSE, 0] == 1234
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "empty"),
+        (",".join(HEADER), "no rows"),
+        (text().partition("\n")[2], "no header"),
+        (text(["Date", "Open", "High", "Low", "Other", "Volume"]), "names no close"),
+        (text(["Date", "Open", "High", "Close", "Close", "Volume"]), "several columns are named 'Close'"),
+        (text().replace("1211.1", "about 1211"), "line 3: 'about 1211' is not a number"),
+        (text().replace("1211.1", '"1211,1"'), "line 3: '1211,1' is not a number with a decimal point"),
+        (text().replace("1211.1", "1,211.1"), "line 3: the row has more cells"),
+        (text().replace("1200.5", "1,200.5").replace("1210.1", "1,210.1"), "line 2: the row has more cells"),
+        (text().replace("2024-03-08", "2024-13-08"), "line 3: '2024-13-08' is not a date"),
+        (text().replace("2024-03-08", "soon"), "line 3: 'soon' is not a date"),
+        ("Date,Close\n13/01/2024,1\n01/14/2024,1\n", "line 3: '01/14/2024' is not a day-first date"),
+        ("Date,Close\n" + "".join(f"2024-01-02 10:{minute}:00,5\n" for minute in range(10, 40)), "many rows a day"),
+        ("Symbol,Date,Close\nA,2024-01-02,1\n../B,2024-01-02,1\n", "is not a symbol"),
+        (b"PK\x03\x04 a workbook", "Save the sheet as CSV"),
+        (gzip.compress(text().encode())[:-20], "cut short"),
+        (bytes(range(256)) * 20, "prices.csv"),
+    ],
+)
+def test_what_cannot_be_read_is_refused_with_its_cause(read, content, message):
+    with pytest.raises(BadInput, match=re.escape(message)):
+        read(content)
+
+
+@given(st.lists(st.tuples(st.integers(0, 400), st.sampled_from([*'",;\n\r.-:/ e0\0é', "", "99999999999"])), max_size=4))
+def test_a_garbled_file_never_crashes_the_reader(read, edits):
+    content = text()
+    for place, garble in edits:
+        content = content[: place % len(content)] + garble + content[place % len(content) + 1 :]
+    try:
+        histories = read(content)
+    except BadInput as error:
+        assert str(error).startswith("prices.csv")
+    else:
+        assert all((np.diff(history.dates) > np.timedelta64(0)).all() for history in histories.values())
+
+
+def test_a_file_over_the_limit_is_refused_without_being_read(tmp_path):
+    with (path := tmp_path / "BIG.csv").open("wb") as file:
+        file.truncate(MAX_BYTES + 1)
+    with pytest.raises(BadInput, match="limit is 1,000 MB"):
+        PriceFile(path, Style(NEW_YORK)).histories()
+
+
+def test_a_file_with_too_many_symbols_is_refused(read):
+    with pytest.raises(BadInput, match="10,001 symbols"):
+        read("Symbol,Date,Close\n" + "".join(f"S{number},2024-01-02,1\n" for number in range(10_001)))
+
+
+def actions(names, closes, split="4"):
+    rows = zip(DAYS, closes, [100, 100, 100, 400, 400], [0, 4, 0, 0, 0], ["", "", "", split, ""], strict=True)
+    return f"Date,Close,Volume,{names}\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("names", ["Ex-Dividend,Split Ratio", "Dividends,Stock Splits"])
+@pytest.mark.parametrize("split", ["4", "4:1", "4-for-1"])
+def test_prices_as_traded_are_adjusted_for_splits_and_dividends(read, names, split):
+    values = read(actions(names, [400, 396, 400, 101, 102], split))[""].values
+    assert values[CLOSE].tolist() == [100, 99, 100, 101, 102]
+    assert values[ADJ_CLOSE].tolist() == [99, 99, 100, 101, 102]
+    assert values[VOLUME].tolist() == [400] * 5
+    assert values[DIVIDEND, 1] == 1
+
+
+def test_prices_that_are_adjusted_already_are_left_alone(read):
+    values = read(actions("Dividends,Stock Splits", [100, 99, 100, 101, 102]))[""].values
+    assert values[CLOSE].tolist() == values[ADJ_CLOSE].tolist() == [100, 99, 100, 101, 102]
+
+
+def test_an_action_on_a_row_without_prices_moves_to_the_next_bar(read):
+    assert read(actions("dividend,split", [400, 396, 400, "", 102]))[""].values[CLOSE].tolist() == [100, 99, 100, 102]
+
+
+def test_duplicates_are_dropped_and_conflicting_ones_marked(read):
+    history = read("Date,Close\n2024-03-07,1\n2024-03-08,2\n2024-03-07,1\n2024-03-08,3\n")[""]
+    assert {(each.first, each.kind) for each in history.findings} == {
+        (DAYS[0], Kind.DUPLICATE),
+        (DAYS[1], Kind.CONFLICT),
+    }
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "AAPL.csv",
+        "aapl.CSV.gz",
+        "AAPL (1).csv",
+        "AAPL Historical Data.csv",
+        "Quotes_AAPL.txt",
+        "aapl_us_d.csv",
+        "aapl.us.txt",
+    ],
+)
+def test_the_symbol_is_found_in_a_download_s_name(tmp_path, name):
+    assert symbol_in_name(tmp_path / name) == "AAPL"
