@@ -2,6 +2,7 @@ import pytest
 
 from bot.market.calendar import load_calendar
 from tests.fakes.alpaca import FakeAlpaca
+from tests.fakes.inbox import Inbox
 from tests.support import random_bars
 
 
@@ -14,5 +15,12 @@ def calendar(tmp_path_factory):
 def alpaca(calendar):
     """A paper account with $100,000, at the prices of `random_bars()` until `alpaca.account.bars` is set."""
     fake = FakeAlpaca(random_bars(), calendar)
+    yield fake
+    fake.close()
+
+
+@pytest.fixture
+def inbox():
+    fake = Inbox()
     yield fake
     fake.close()
