@@ -10,15 +10,22 @@ Tensors = tuple[Tensor, ...]
 
 
 def lstm(below: Tensor, kernel: Tensor, recurrent: Tensor, bias: Tensor) -> Tensor:
-    """TensorFlow's fused kernel runs all steps in one call. XLA cannot compile it, and need not."""
+    """TensorFlow's fused kernel runs all steps in one call. XLA cannot compile it, and need not.
+
+    BlockLSTMV2 takes the gates in Keras's order, but its gradient is wrong on a CPU. The first version's is right.
+    """
     start, peephole = tf.zeros((below.shape[1], recurrent.shape[0])), tf.zeros(recurrent.shape[0])
-    return tf.raw_ops.BlockLSTMV2(
+    enter, forget, candidate, leave = tf.split(tf.concat([kernel, recurrent, bias], axis=0), 4, axis=1)
+    matrix = tf.concat([enter, candidate, forget, leave], axis=1)
+    return tf.raw_ops.BlockLSTM(
         seq_len_max=tf.constant(below.shape[0], tf.int64),
         x=below,
         cs_prev=start,
         h_prev=start,
-        w=tf.concat([kernel, recurrent], axis=0),
-        b=bias[0],
+        w=matrix[:-1],
+        b=matrix[-1],
+        forget_bias=0,
+        cell_clip=-1,
         **dict.fromkeys(("wci", "wcf", "wco"), peephole),
     )[-1]
 
