@@ -1,3 +1,113 @@
+"""`paperbot evaluate`."""
+
+from datetime import date
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
 import typer
 
+from bot.cli.options import AsCsv, AsJson, Cluster, date_option, parse_symbols, workspace_of
+from bot.cli.output import print_table, progress, say
+from bot.core.errors import BadInput
+
+if TYPE_CHECKING:
+    from bot.research.study import Study
+
 app = typer.Typer()
+
+ModelNames = Annotated[
+    list[str] | None,
+    typer.Option("--model", metavar="MODEL", help="May be repeated. Default: the config's [forecast] models."),
+]
+TrainUntil = Annotated[
+    date | None,
+    date_option("--train-until", "The last day before the test years. Default: about the newest fifth is tested."),
+]
+Symbols = Annotated[str | None, typer.Option("--symbols", metavar="A,B", help="Default: the config's symbols.")]
+FirstDay = Annotated[date | None, date_option("--from", "Leave out earlier bars.")]
+LastDay = Annotated[date | None, date_option("--to", "Leave out later bars.")]
+Table = Literal["scores", "calibration", "errors", "stocks", "study", "histogram", "differences"]
+
+
+@app.command(epilog="Example: paperbot evaluate --model gru --model classic_stacked --train-until 2016-12-31")
+def evaluate(
+    context: typer.Context,
+    model: ModelNames = None,
+    train_until: TrainUntil = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every forecast to this CSV file.")] = None,
+    html: Annotated[Path | None, typer.Option(metavar="FILE", help="The page. Default: logs/evaluation.html.")] = None,
+    symbols: Symbols = None,
+    first_day: FirstDay = None,
+    last_day: LastDay = None,
+    table: Annotated[Table, typer.Option(help="What to print; `study` is the market study.")] = "scores",
+    indicators: Annotated[
+        bool, typer.Option("--indicators", help="Also run each model with MACD, EMA 20 and EMA 50, and compare.")
+    ] = False,
+    error: Annotated[
+        Literal["relative_mse", "scaled_mse", "mse", "mae", "mae_share"], typer.Option(help="The study's error.")
+    ] = "relative_mse",
+    under: Annotated[
+        list[float] | None,
+        typer.Option(metavar="ERROR", help="Count the stocks under this. May be repeated. Default: 1, 2, 5 and 10."),
+    ] = None,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+    as_csv: AsCsv = False,
+) -> None:
+    """Fit models once, forecast every later day, and score them side by side."""
+    from bot.core.executor import Executor
+    from bot.research import evaluation
+    from bot.research.evaluation_page import FORMATS, write_page
+    from bot.research.history import Selection
+    from bot.research.study import Study
+
+    workspace = workspace_of(context)
+    page = html or workspace.logs / "evaluation.html"
+    print_table([], as_json=as_json and as_csv, as_csv=as_json and as_csv)  # refuses both before the long work
+    for path in filter(None, (out, page)):
+        if path.exists() and not path.is_file():
+            raise BadInput(f"{path} is not a file. Give --out and --html the names of files.")
+    if out and out.resolve() == page.resolve():
+        raise BadInput(f"The forecasts and the page would both be written to {out}. Give them different names.")
+    selection = Selection(parse_symbols(symbols), first_day, train_until, last_day)
+    with Executor(cluster) as executor, progress("Training") as advance:
+        result = evaluation.evaluate(workspace, model or (), selection, executor, advance, indicators=indicators)
+    study = Study(result, error, under or (1, 2, 5, 10))
+    if out:
+        evaluation.write_forecasts(out, result)
+    write_page(page, study)
+    tables = {
+        "scores": result.scores,
+        "calibration": result.calibration,
+        "errors": study.errors,
+        "stocks": study.stocks,
+        "study": study.counts,
+        "histogram": study.histogram,
+        "differences": study.differences,
+    }
+    if as_json or as_csv or table not in ("scores", "study"):
+        print_table(rows := tables[table](), as_json=as_json, as_csv=as_csv, formats=FORMATS)
+        if not rows:
+            needs = {"calibration": "a model that gives P(up)", "differences": "two models that forecast prices"}
+            say(f"This table is empty: it needs {needs.get(table, 'a model that forecasts prices')}.", aside=True)
+    else:
+        _print_for_people(study, with_scores=table == "scores")
+    say(*result.notes, *([f"Forecasts: {out}"] if out else []), f"Charts: {page}", aside=True)
+
+
+def _print_for_people(study: "Study", *, with_scores: bool) -> None:
+    from bot.research.evaluation_page import ERRORS_NOTE, FORMATS, side_by_side, summary
+
+    say(summary(study.evaluation))
+    if with_scores:
+        for title, (rows, verdicts) in side_by_side(study.evaluation).items():
+            say("", f"{title}, with intervals in brackets:")
+            print_table(rows)
+            say(*verdicts)
+        tables = {ERRORS_NOTE: study.errors()}
+    else:
+        tables = {"Stocks by their error:": study.counts()}
+    for title, rows in (tables | {"Stock by stock, the second model against the first:": study.comparisons()}).items():
+        if rows:
+            say("", title)
+            print_table(rows, formats=FORMATS)
