@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import backtest, data, evaluate, models, operate, review, run, setup, strategies, tune
+from bot.cli import backtest, data, evaluate, maintain, models, operate, review, run, setup, strategies, tune
 from bot.core.errors import BotError
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for module in (setup, run, review, operate, strategies, backtest, models, evaluate, tune, data):
+for module in (setup, run, review, operate, maintain, strategies, backtest, models, evaluate, tune, data):
     app.add_typer(module.app)
 
 

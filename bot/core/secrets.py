@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -15,6 +16,8 @@ ALERT_URLS = "PAPERBOT_ALERT_URLS"
 PING_URL = "PAPERBOT_PING_URL"
 SECRET_VARIABLES = (*KEY_PAIRS[0], *KEY_PAIRS[1], ALERT_URLS, PING_URL)
 
+# A key that was never read, such as an old one left in a comment.
+_ASSIGNED_KEY = re.compile(rf"""((?:{"|".join(SECRET_VARIABLES[:4])})\s*[=:]\s*\\?["']?)[A-Za-z0-9/+]{{16,}}""")
 _seen: set[str] = set()
 
 
@@ -52,7 +55,7 @@ def redact(text: str) -> str:
     """`text` without any secret that this process has read."""
     for secret in sorted(_seen, key=len, reverse=True):
         text = text.replace(secret, "[secret]")
-    return text
+    return _ASSIGNED_KEY.sub(r"\1[secret]", text)
 
 
 def forget_secrets() -> None:

@@ -7,10 +7,10 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import insert, select, update
 
 from bot.core.arrays import pack, unpack
-from bot.ledger.database import Database
+from bot.ledger.database import Database, Record
 from bot.ledger.schema import books, holdings, pnl
 from bot.trade.actions import Basis
 from bot.trade.book import Book, DayResult, Fills
@@ -42,7 +42,7 @@ class Books:
     def __init__(self, database: Database) -> None:
         self._db = database
 
-    def listed(self, status: Status | None = "active") -> Sequence[Row[Any]]:
+    def listed(self, status: Status | None = "active") -> Sequence[Record]:
         """Rows of `id, name, venue, status, started, day`, oldest first."""
         columns = select(books.c.id, books.c.name, books.c.venue, books.c.status, books.c.started, books.c.day)
         return self._db.run((columns.where(books.c.status == status) if status else columns).order_by(books.c.id))
@@ -85,7 +85,7 @@ class Books:
         table = np.array([columns[name] for name in HOLDING_COLUMNS])
         self._db.run(insert(holdings).values(key | {"arrays": pack({"symbols": book.symbols, "table": table})}))
 
-    def lines(self, book_id: int, since: date = date.min, until: date = date.max) -> Sequence[Row[Any]]:
+    def lines(self, book_id: int, since: date = date.min, until: date = date.max) -> Sequence[Record]:
         """Rows of the `pnl` table, oldest first."""
         return self._db.run(
             select(pnl).where(pnl.c.book_id == book_id, pnl.c.day.between(since, until)).order_by("day")

@@ -6,10 +6,10 @@ from datetime import date, datetime
 from functools import cached_property
 from typing import Any
 
-from sqlalchemy import Row, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from bot.core.secrets import redact
-from bot.ledger.database import Database
+from bot.ledger.database import Database, Record
 from bot.ledger.schema import decisions, rules
 from bot.trade.decision import Decision
 from bot.trade.loader import StrategySpec
@@ -42,9 +42,13 @@ class Decisions:
         self, book_id: int, day: date, decision: Decision, spec: StrategySpec, rule: str, now: datetime, **more: Any
     ) -> None:
         """`more` gives `setup`, `failure` and `before_open`."""
-        self._db.put(rules, {"rule": rule, "file": spec.file, "source": redact(spec.source), "settings": spec.settings})
+        self._db.put(rules, {"rule": rule, "file": spec.file, "source": spec.source, "settings": spec.settings})
         made = {"book_id": book_id, "day": day, "made_at": now.isoformat(), "strategy": spec.name, "rule": rule}
-        self._db.run(insert(decisions).values(made | more | {"traded": False, "arrays": decision.to_bytes()}))
+        self._db.run(
+            insert(decisions).values(
+                made | more | {"failure": redact(more["failure"]), "traded": False, "arrays": decision.to_bytes()}
+            )
+        )
 
     def latest(self, book_id: int, day: date) -> StoredDecision | None:
         """The one that counts, of those made from `day`'s close."""
@@ -61,7 +65,11 @@ class Decisions:
         """Have the decision made again, because its book has changed."""
         self._db.run(update(decisions).where(decisions.c.id == decision_id).values(setup=""))
 
-    def rules(self) -> Sequence[Row[Any]]:
+    def forget(self, day: date) -> None:
+        """Only for a dry run's copy of the ledger."""
+        self._db.run(delete(decisions).where(decisions.c.day == day))
+
+    def rules(self) -> Sequence[Record]:
         """Rows of `rule, file, settings`."""
         return self._db.run(select(rules.c.rule, rules.c.file, rules.c.settings))
 

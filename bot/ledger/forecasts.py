@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Row, insert, select
+from sqlalchemy import insert, select
 
 from bot.core.arrays import Floats, pack, unpack
 from bot.forecast.forecasts import ARRAYS, Forecasts
-from bot.ledger.database import Database
+from bot.ledger.database import Database, Record
 from bot.ledger.schema import forecasts, outcomes, scores
 from bot.trade.actions import Basis
 
@@ -39,8 +39,8 @@ class Batch:
 def joined(batches: Sequence[Batch]) -> Forecasts:
     """One model's batches of one day."""
     symbols = tuple(symbol for batch in batches for symbol in batch.symbols)
-    arrays = (np.concatenate([batch.arrays[name] for batch in batches])[None] for name in ARRAYS)
-    return Forecasts(np.array([batches[0].day], dtype="datetime64[D]"), symbols, *arrays)
+    arrays: dict[str, Any] = {name: np.concatenate([batch.arrays[name] for batch in batches])[None] for name in ARRAYS}
+    return Forecasts(np.array([batches[0].day], dtype="datetime64[D]"), symbols, **arrays)
 
 
 def by_model(batches: Sequence[Batch]) -> dict[str, Forecasts]:
@@ -76,7 +76,7 @@ class ForecastRecord:
     def await_outcome(self, made_on: date, horizon: int, target_date: date) -> None:
         self._db.put(outcomes, {"made_on": made_on, "horizon": horizon, "target_date": target_date, "final": False})
 
-    def outcomes_due(self, day: date) -> Sequence[Row[Any]]:
+    def outcomes_due(self, day: date) -> Sequence[Record]:
         """Rows of `made_on, horizon, target_date`."""
         columns = select(outcomes.c.made_on, outcomes.c.horizon, outcomes.c.target_date)
         return self._db.run(columns.where(outcomes.c.final.is_(False), outcomes.c.target_date <= day))

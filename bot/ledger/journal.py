@@ -5,11 +5,11 @@ from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-from sqlalchemy import Row, delete, func, select, update
+from sqlalchemy import delete, func, select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from bot.core.secrets import redact
-from bot.ledger.database import Database
+from bot.ledger.database import Database, Record
 from bot.ledger.schema import events, facts, halts, steps
 
 Step = Literal["evening", "morning"]
@@ -22,6 +22,7 @@ class Fact(StrEnum):
     REHEARSAL_TIME = "rehearsal_time"  # how far a rehearsal has come; absent in real time
     SETUP = "setup"  # the last good config and strategy files
     BROKEN_EDIT = "broken_edit"  # why the files on disk are not in force
+    REJECTED_SETUP = "rejected_setup"  # their fingerprint, if they could be read
     PROBLEM = "problem"  # why the step that is due is not done
     BROKER = "broker"  # the broker, in words
     LOGS_STALE_SINCE = "logs_stale_since"
@@ -40,12 +41,16 @@ class Journal:
         if self.fact(name) != value:
             self._db.put(facts, {"name": name, "value": value})
 
-    def finished(self, day: date, step: Step) -> Row[Any] | None:
+    def finished(self, day: date, step: Step) -> Record | None:
         """Has `finished_at`, and `setup`, the fingerprint of the files in force."""
         return self._db.first(select(steps).where(steps.c.day == day, steps.c.step == step))
 
     def finish(self, day: date, step: Step, now: datetime, setup: str) -> None:
         self._db.put(steps, {"day": day, "step": step, "finished_at": now.isoformat(), "setup": setup})
+
+    def reopen(self, day: date, step: Step) -> None:
+        """Have a finished step run again, because a book has changed."""
+        self._db.run(update(steps).where(steps.c.day == day, steps.c.step == step).values(setup=""))
 
     def last_finished(self, step: Step) -> date | None:
         day: date | None = self._db.run(select(func.max(steps.c.day)).where(steps.c.step == step))[0][0]
@@ -57,10 +62,10 @@ class Journal:
         statement = insert(events).values(event | {"alerted": level == "info"}).on_conflict_do_nothing()
         return bool(self._db.run(statement.returning(events.c.id)))
 
-    def events(self, day: date) -> Sequence[Row[Any]]:
+    def events(self, day: date) -> Sequence[Record]:
         return self._db.run(select(events).where(events.c.day == day).order_by(events.c.id))
 
-    def unalerted(self) -> Sequence[Row[Any]]:
+    def unalerted(self) -> Sequence[Record]:
         return self._db.run(select(events).where(events.c.alerted.is_(False)).order_by(events.c.id))
 
     def mark_alerted(self, last_id: int) -> None:

@@ -2,15 +2,17 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bot.core.arrays import Dates, Floats, pack, reorder, unpack
 from bot.market.bars import Bars
 
 SMALLEST_DISTRIBUTION = 1e-4
 SMALLEST_SPLIT = 1e-3
-CLOSES_KEPT = 5
+CLOSES_KEPT = 9
 YIELDS_KEPT = 10
 # How far back to look for a halted symbol's last closes.
 LOOKBACK_DAYS = 260
@@ -71,6 +73,18 @@ class Basis:
             if (changed := np.abs(change) >= SMALLEST_DISTRIBUTION).any():
                 late[row] = change * changed
         return late
+
+    def extended(self, other: "Basis") -> "Basis":
+        """With the symbols that only `other` has, from the same evening."""
+        new = [index for index, symbol in enumerate(other.symbols) if symbol not in self.symbols]
+
+        def joined(own: NDArray[Any], others: NDArray[Any]) -> NDArray[Any]:
+            padded = np.pad(others[:, new], [(max(len(own) - len(others), 0), 0), (0, 0)], mode="edge")
+            return np.hstack([own, padded[-len(own) :]])
+
+        symbols = (*self.symbols, *(other.symbols[index] for index in new))
+        dates, closes = joined(self.close_dates, other.close_dates), joined(self.closes, other.closes)
+        return Basis(symbols, dates, closes, self.yield_dates, joined(self.yields, other.yields))
 
     def to_bytes(self) -> bytes:
         return pack(vars(self))

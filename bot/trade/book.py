@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -87,8 +87,10 @@ class Book:
         staked = np.flatnonzero((self.shares != 0) | (self.correction != 0) | (self.cool_off != 0))
         wanted = tuple(dict.fromkeys([*symbols, *(self.symbols[index] for index in staked)]))
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
-        moved = {name: reorder(value, self.symbols, wanted, fill=0).copy() for name, value in arrays.items()}
-        return replace(self, symbols=wanted, **moved)  # type: ignore[arg-type]
+        moved: dict[str, Any] = {
+            name: reorder(value, self.symbols, wanted, fill=0).copy() for name, value in arrays.items()
+        }
+        return replace(self, symbols=wanted, **moved)
 
     def split(self, ratio: Floats) -> None:
         """Move to a new share basis, of `ratio` new shares per old."""
@@ -143,5 +145,5 @@ class Book:
     def from_bytes(cls, content: bytes) -> "Book":
         stored = unpack(content)
         arrays = {field.name: stored[field.name] for field in fields(cls)}
-        values = {name: array if array.ndim else array.item() for name, array in arrays.items()}
+        values: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in arrays.items()}
         return cls(**values | {"symbols": tuple(arrays["symbols"].tolist())})

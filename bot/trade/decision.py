@@ -6,7 +6,7 @@ import numpy as np
 
 from bot.core.arrays import Flags, Floats, Ints, pack, unpack
 from bot.core.config import Limits
-from bot.trade.book import Book
+from bot.trade.book import Book, Fills
 from bot.trade.limits import limit_weights, trip_brakes
 from bot.trade.reasons import Reason, in_words
 from bot.trade.sizing import size_orders
@@ -29,6 +29,10 @@ class Decision:
     def explain(self, index: int) -> str:
         move = f"weight {self.current[index]:.2%} to {self.target[index]:.2%}"
         return "; ".join([move, *in_words(int(self.reasons[index]))])
+
+    def took_effect(self, fills: Fills) -> bool:
+        """False if it had orders and none of them filled."""
+        return bool(fills.bought.any() or fills.sold.any() or not (self.buy.any() or self.sell.any()))
 
     def to_bytes(self) -> bytes:
         return pack(vars(self))

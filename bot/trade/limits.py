@@ -30,7 +30,7 @@ def limit_weights(
         reasons[target > 0] |= Reason.FITTED
         target = target / total
 
-    largest = limits.max_weight or max(DEFAULT_MAX_WEIGHT, 1 / max(listed - np.count_nonzero(frozen[:listed]), 1))
+    largest = limits.max_weight or max(DEFAULT_MAX_WEIGHT, 1 / max(listed - int(np.count_nonzero(frozen[:listed])), 1))
     if target.max() > largest + _ROUNDING:
         # A holding that has only drifted up, and that the strategy leaves alone, is not trimmed.
         capped = (target > largest + _ROUNDING) & (target != current)

@@ -14,6 +14,7 @@ from typing import Any
 from bot.core.config import Config
 from bot.core.errors import BadInput, suggest
 from bot.core.files import read_text
+from bot.core.secrets import redact
 from bot.core.workspace import Workspace, starter_files
 from bot.trade.strategy import Strategy, explain
 
@@ -64,4 +65,4 @@ def find_strategy(name: str, config: Config, workspace: Workspace) -> StrategySp
     if file not in files:
         known = files.keys() | config.strategies.keys() - {name}
         raise BadInput(f"Unknown strategy '{file}': there is no strategies/{file}.py. {suggest(file, known)}")
-    return StrategySpec(name, file, read_text(files[file]).replace("\r\n", "\n"), settings)
+    return StrategySpec(name, file, redact(read_text(files[file])).replace("\r\n", "\n"), settings)

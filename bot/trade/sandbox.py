@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Sequence
 from contextlib import redirect_stdout
+from threading import Event
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,10 +47,10 @@ def check_model_setting(spec: StrategySpec, settings: dict[str, Any], models: Co
 
 
 def answers(
-    questions: Sequence[tuple[StrategySpec, Book]], evidence: Evidence, executor: Executor, seconds: float
+    questions: Sequence[tuple[StrategySpec, Book]], evidence: Evidence, executor: Executor, seconds: float, stop: Event
 ) -> list[Answer | str]:
     """Each strategy's answer for its book on the last day of `evidence`, or the name of a model that it needs."""
-    outcomes = dict(executor.map(_answer, [(spec, book, evidence) for spec, book in questions], seconds=seconds))
+    outcomes = dict(executor.map(_answer, [(spec, book, evidence) for spec, book in questions], seconds, stop))
     ordered = (outcomes[index] for index in range(len(questions)))
     return [Answer(failure=outcome.reason) if isinstance(outcome, Failure) else outcome for outcome in ordered]
 

@@ -1,0 +1,82 @@
+"""Alpaca behind the Desk interface."""
+
+from datetime import date
+
+from bot.core.errors import BadInput, BotError, some
+from bot.ledger.books import StoredBook
+from bot.ledger.journal import EVERYTHING
+from bot.service.alpaca.orders import AlpacaOrders
+from bot.service.alpaca.reconciling import Reconciliation, Statement, payouts_from
+from bot.service.alpaca.trading import FILL_WAIT_SECONDS, SAME_SHARES, Trading, own_shares
+from bot.service.context import Context
+from bot.service.desk import Dealings, TradingDay, flatten_orders
+from bot.trade.alpaca import Alpaca, Position
+from bot.trade.orders import AT_BROKER, UNSENT, Order, State
+
+
+class AlpacaDesk:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._api = Alpaca(context.config.broker, context.workspace.secrets().alpaca_keys(), context.clock)
+        self._account = self._api.account()
+        self._statement = Statement({}, ())
+        self.venue = f"alpaca:{self._account['id']}"
+
+    def starting_cash(self) -> float:
+        cash = float(self._account.get("cash") or 0)
+        if cash < 0:
+            raise BadInput(f"The Alpaca account's cash is {cash:,.2f}. The bot never borrows: free some cash first.")
+        return cash
+
+    def trade(self, stored: StoredBook, day: date) -> None:
+        Trading(self._context, self._api, stored, day).trade()
+
+    def collect(self, stored: StoredBook) -> None:
+        orders = AlpacaOrders(self._context, self._api, stored)
+        orders.sync()
+        orders.give_up_unsent(self._context.market.last_complete_day(), "the trading day ended first")
+        self._statement = Statement(self._api.positions(), self._api.dividends_since(payouts_from(stored)))
+
+    def dealings(self, stored: StoredBook, today: TradingDay) -> Dealings:
+        return Reconciliation(self._context, stored, today, self._statement).dealings()
+
+    def equity(self, stored: StoredBook) -> float | None:
+        equity = self._account.get("equity")
+        return float(equity) if equity else None
+
+    def cancel(self, stored: StoredBook, symbol: str) -> list[Order]:
+        orders = AlpacaOrders(self._context, self._api, stored)
+        orders.sync()
+        chosen = [order for order in orders.pending() if symbol in (order.symbol, EVERYTHING)]
+        unsent = [order for order in chosen if order.state in UNSENT]
+        for order in unsent:
+            order.end(State.SKIPPED, "halted")
+        self._context.ledger.orders.save(*unsent)
+        working = [order for order in chosen if order.state == State.OPEN]
+        orders.cancel(working, FILL_WAIT_SECONDS)
+        if left := [o.symbol for o in orders.pending() if o.state in AT_BROKER and symbol in (o.symbol, EVERYTHING)]:
+            raise BotError(f"Alpaca has not yet canceled the orders for {some(left)}. Run the command again.")
+        return working
+
+    def flatten(self, stored: StoredBook, symbol: str) -> list[Order]:
+        """With the market closed, Alpaca holds the orders until it opens."""
+        calendar, now = self._context.calendar, self._context.clock.now()
+        day = calendar.next(calendar.last_closed(now))
+        trading = Trading(self._context, self._api, stored, day)
+        held = [each for each in own_shares(stored, trading.orders.pending()) if symbol in (each, EVERYTHING)]
+        sells = flatten_orders(self._context, stored, day, held)
+        trading.sell(sells, trading.settled_positions())
+        if now >= calendar.open(day):
+            trading.orders.wait(sells, FILL_WAIT_SECONDS)
+        sent = {order.client_id for order in sells}
+        return [order for order in self._context.ledger.orders.between(stored.id, day) if order.client_id in sent]
+
+    def owners_shares(self, stored: StoredBook, symbol: str) -> float:
+        """Shares in the account that the bot did not buy."""
+        trading = Trading(self._context, self._api, stored, stored.day)
+        trading.orders.sync()
+        pending = trading.orders.pending()
+        if any(order.symbol == symbol and order.state in AT_BROKER for order in pending):
+            raise BotError(f"The bot has an open order for {symbol}. Try again when it has ended.")
+        extra = self._api.positions().get(symbol, Position()).shares - own_shares(stored, pending).get(symbol, 0.0)
+        return round(extra, 9) if extra > SAME_SHARES else 0.0

@@ -1,0 +1,64 @@
+"""Keeping the ledger's books in step with the config and the broker's account."""
+
+import numpy as np
+
+from bot.core.config import ACCOUNT
+from bot.ledger.books import StoredBook
+from bot.market.bars import Bars
+from bot.service.context import Context
+from bot.service.desk import Desk
+from bot.service.settling import benchmark_changes
+from bot.service.simulated import SimulatedDesk
+from bot.trade.actions import Basis
+from bot.trade.book import Book, Fills
+
+
+def desk_for(context: Context, book: str) -> Desk:
+    if book == ACCOUNT and context.config.broker.kind == "alpaca":
+        from bot.service.alpaca.desk import AlpacaDesk
+
+        return AlpacaDesk(context)
+    return SimulatedDesk(context)
+
+
+def rest_unlisted_books(context: Context) -> None:
+    for row in context.ledger.books.listed():
+        if row.name not in context.config.books:
+            context.ledger.books.set_status(row.id, "resting")
+            context.logs_change_from(row.day)
+
+
+def open_book(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook:
+    """The book of that name at that broker's account: each pair has a history of its own."""
+    books = context.ledger.books
+    with context.ledger.transaction():
+        current = books.active(name)
+        if current and current.venue == desk.venue:
+            return current
+        if current:
+            books.set_status(current.id, "resting")
+            text = f"the broker's account changed from {current.venue} to {desk.venue}; the old history is kept apart"
+            context.note(bars.last_day, "warning", text, name)
+        for row in books.listed("resting"):
+            if (row.name, row.venue) == (name, desk.venue):
+                books.set_status(row.id, "active")
+                return books.get(row.id)
+        return _start(context, name, desk, bars)
+
+
+def _start(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook:
+    symbols, spec = context.market.symbols(), context.setup.spec_of(name)
+    book = Book.open(symbols, min(desk.starting_cash(), context.config.limits.capital or np.inf))
+    fills, nothing = Fills.none(len(symbols)), np.zeros(len(symbols))
+    result = book.settle(fills, nothing, bars.rows(-1, None).select(symbols).close[0])
+    stored = context.ledger.books.create(name, desk.venue, bars.last_day, book, Basis.of(bars))
+    context.ledger.books.record_day(
+        stored,
+        result,
+        fills._asdict() | {"dividends": nothing, "split": nothing + 1},
+        strategy=spec.name,
+        rule=spec.rule(symbols),
+        broker_equity=desk.equity(stored),
+        benchmark_pct=None if benchmark_changes(context, bars)[-1] is None else 0.0,
+    )
+    return stored

@@ -1,0 +1,63 @@
+"""What every part of a step is handed."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+from filelock import BaseFileLock, FileLock
+from loguru import logger
+
+from bot.core.clock import Clock
+from bot.core.config import Config
+from bot.core.executor import Executor
+from bot.core.workspace import Workspace
+from bot.ledger.journal import Fact, Level
+from bot.ledger.ledger import Ledger
+from bot.market.calendar import Calendar
+from bot.market.market import Market
+from bot.service.setup import Setup
+from bot.trade.orders import OrderIds
+
+
+@dataclass(frozen=True)
+class Context:
+    workspace: Workspace
+    ledger: Ledger
+    clock: Clock
+    executor: Executor
+    setup: Setup
+
+    @property
+    def config(self) -> Config:
+        return self.setup.config
+
+    @cached_property
+    def market(self) -> Market:
+        return Market(self.workspace, self.config, self.clock)
+
+    @property
+    def calendar(self) -> Calendar:
+        return self.market.calendar
+
+    @cached_property
+    def trade_lock(self) -> BaseFileLock:
+        """Held while books or orders change, so that a command such as `flatten` can work beside the service."""
+        return FileLock(self.workspace.state / "trade.lock")
+
+    def order_ids(self, book_id: int) -> OrderIds:
+        return OrderIds(self.ledger.journal.fact(Fact.WORKSPACE_ID), book_id)
+
+    def note(self, day: date, level: Level, text: str, book: str = "") -> None:
+        """Put an event in the ledger and the log, once a day."""
+        if self.ledger.journal.note(day, self.clock.now(), level, text, book):
+            logger.log(level.upper(), "{}", f"{book}: {text}" if book else text)
+
+    @property
+    def day_in_progress(self) -> date:
+        """The trading day whose log an event of this moment belongs in."""
+        today = self.calendar.today(self.clock.now())
+        return today if self.calendar.is_session(today) else self.calendar.previous(today)
+
+    def logs_change_from(self, day: date) -> None:
+        stale = self.ledger.journal.fact(Fact.LOGS_STALE_SINCE)
+        self.ledger.journal.set_fact(Fact.LOGS_STALE_SINCE, min(stale or "9", day.isoformat()))

@@ -1,0 +1,163 @@
+"""The service: it keeps asking the ledger what is due and not yet done."""
+
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, datetime, timedelta
+
+from loguru import logger
+
+from bot.core.clock import Clock
+from bot.core.errors import BadInput, BotError
+from bot.core.executor import Executor
+from bot.core.secrets import redact
+from bot.core.workspace import Workspace
+from bot.ledger.journal import Fact
+from bot.ledger.ledger import open_ledger
+from bot.service.context import Context
+from bot.service.evening import LateData, run_evening
+from bot.service.forecasting import Forecasting
+from bot.service.morning import run_morning
+from bot.service.publishing import Publisher
+from bot.service.setup import Setup, check_clock, verify
+from bot.service.status import broker_in_words
+from bot.service.timetable import LATE_DATA_WAIT, evening_time, last_due, next_due
+
+RETRY = timedelta(minutes=1)
+DATA_RETRY = timedelta(minutes=5)
+RECHECK_BROKEN_EDIT = timedelta(minutes=10)
+
+
+class Service:
+    def __init__(self, workspace: Workspace, clock: Clock, executor: Executor) -> None:
+        """Raises BadInput, and starts no ledger, if there is no good setup to run."""
+        self._workspace, self._clock, self._executor = workspace, clock, executor
+        self._rejected: tuple[str, datetime] | None = None
+        self._fetched: date | None = None
+        self._failed: tuple[datetime, datetime] | None = None  # when, and until when to wait
+        self.publisher = Publisher()
+        with open_ledger(workspace) as existing:
+            last_good = Setup.last_good(existing)
+            setup = last_good or Setup.of(workspace.config(), workspace)
+            check_clock(existing, clock)
+        if last_good is None:
+            verify(setup, None, workspace, clock, executor)
+        self.ledger = open_ledger(workspace, create=True)
+        self.context = Context(workspace, self.ledger, clock, executor, setup)
+        if last_good is None:
+            with self.ledger.transaction():
+                self._adopt(setup)
+                self._record_rehearsal_time()
+        if (books := self.ledger.books.listed(None)) and not (
+            workspace.logs / "pnl.csv"
+        ).exists():  # as after a restore
+            self.context.logs_change_from(books[0].started)
+
+    def tick(self) -> BotError | None:
+        """Do what is due. Returns why that could not be finished; a later tick tries again."""
+        try:
+            self.reload()
+            self._record_rehearsal_time()
+            if not (self._failed and self._failed[0] <= self._clock.now() < self._failed[1]):
+                self._failed = None
+                self._do_what_is_due()
+                self.ledger.journal.set_fact(Fact.PROBLEM, None)
+            failure = None
+        except BotError as error:
+            failure = self._fail(error)
+        except Exception as error:  # noqa: BLE001 - a fault in one step must not end months of service
+            logger.exception("A step failed")
+            failure = self._fail(BotError(f"A step failed: {type(error).__name__}: {error}. See logs/bot.log."))
+        self.publisher.publish(self.context)
+        return failure
+
+    def next_work(self) -> datetime:
+        due, _ = next_due(self.context.calendar, self._clock.now())
+        return min(due, self._failed[1]) if self._failed else due
+
+    def reload(self) -> None:
+        """Take up edited files if they are sound. Otherwise say why not, and keep the last good ones."""
+        now, current, setup = self._clock.now(), self.context.setup, None
+        try:
+            setup = Setup.of(self._workspace.config(), self._workspace)
+            if (
+                self._rejected
+                and self._rejected[0] == setup.fingerprint
+                and abs(now - self._rejected[1]) < RECHECK_BROKEN_EDIT
+            ):
+                return
+            if setup.fingerprint != current.fingerprint:
+                verify(setup, current, self._workspace, self._clock, self._executor)
+        except (BotError, OSError) as error:
+            self._rejected = (setup.fingerprint, now) if setup else None
+            text = f"An edit was not taken up, and the last good version goes on trading. {error}"
+            self.context.note(self.context.day_in_progress, "error", text)
+            self.ledger.journal.set_fact(Fact.REJECTED_SETUP, setup and setup.fingerprint)
+            self.ledger.journal.set_fact(Fact.BROKEN_EDIT, redact(str(error)))
+            return
+        self._rejected = None
+        if setup.fingerprint != current.fingerprint:
+            self._adopt(setup)
+            self.context.note(
+                self.context.day_in_progress, "info", f"Took up an edit; the strategy is {setup.config.strategy}"
+            )
+        self.ledger.journal.set_fact(Fact.BROKEN_EDIT, None)
+
+    def _adopt(self, setup: Setup) -> None:
+        # A file's time means nothing in a rehearsal; all that is known is that the edit came after the last look.
+        last_look = self.ledger.journal.fact(Fact.REHEARSAL_TIME)
+        edited_at = datetime.fromisoformat(last_look) if last_look else min(setup.edited_at, self._clock.now())
+        self.context = replace(self.context, setup=replace(setup, edited_at=edited_at))
+        self.context.setup.store(self.ledger)
+        self._failed = None
+
+    def _record_rehearsal_time(self) -> None:
+        if self._clock.rehearsal:
+            reached = self.ledger.journal.fact(Fact.REHEARSAL_TIME) or ""
+            self.ledger.journal.set_fact(Fact.REHEARSAL_TIME, max(reached, self._clock.now().isoformat()))
+
+    def _do_what_is_due(self) -> None:
+        context, journal = self.context, self.ledger.journal
+        journal.set_fact(Fact.BROKER, broker_in_words(context.config, self._workspace))
+        day = context.market.last_complete_day()
+        if any(row.day > day for row in self.ledger.books.listed()):
+            context.note(day, "warning", "The clock is behind the ledger, so nothing is due until it catches up")
+            return
+        if self._evening_is_due(day):
+            logger.info("Evening step for {}", day)
+            refetch, self._fetched = self._fetched != day, day
+            run_evening(context, day, refetch)
+            self._prune_models(day)
+            logger.info("Evening step for {} done", day)
+        day, step = last_due(context.calendar, self._clock.now())
+        if step == "morning" and not journal.finished(day, step):
+            logger.info("Morning step for {}", day)
+            run_morning(context, day)
+            logger.info("Morning step for {} done", day)
+
+    def _evening_is_due(self, day: date) -> bool:
+        """Also due again after an edit or a command that calls for new decisions, until the morning has traded."""
+        context, journal = self.context, self.ledger.journal
+        done, tomorrow = journal.finished(day, "evening"), context.calendar.next(day)
+        if done is None:
+            return True
+        if done.setup == context.setup.fingerprint or journal.finished(tomorrow, "morning"):
+            return False
+        return not done.setup or context.setup.edited_at < context.calendar.open(tomorrow)
+
+    def _prune_models(self, day: date) -> None:
+        if in_service := self.ledger.models_in_service():
+            with suppress(BadInput):  # already reported with the forecasts
+                Forecasting(self.context, day).models.prune(in_service.values())
+
+    def _fail(self, error: BotError) -> BotError:
+        context, now = self.context, self._clock.now()
+        self._failed = now, now + (DATA_RETRY if isinstance(error, LateData) else RETRY)
+        try:
+            day = context.market.last_complete_day()
+            is_usual = isinstance(error, LateData) and now < evening_time(context.calendar, day) + LATE_DATA_WAIT
+            context.note(context.day_in_progress, "info" if is_usual else "error", str(error))
+            self.ledger.journal.set_fact(Fact.PROBLEM, redact(str(error)))
+        except BotError:  # the ledger itself is the trouble
+            logger.error("{}", error)
+            self.publisher.alert_directly(context, str(error))
+        return error
