@@ -1,6 +1,8 @@
 """Tables, sentences and progress on the terminal."""
 
+import shutil
 import sys
+import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -31,9 +33,17 @@ def print_table(
         typer.echo("\n".join(others), color=True)  # `color` skips a search for escape codes, of which there are none
 
 
-def say(*lines: str, aside: bool = False) -> None:
-    """Print sentences that may hold text from outside. An aside goes to standard error."""
-    typer.echo("\n".join(map(printable, lines)), err=aside)
+def say(*lines: str, aside: bool = False, label: str = "", indent: int = 8) -> None:
+    """Print sentences that may hold text from outside. An aside goes to standard error.
+
+    After a `label`, a sentence starts at column `indent`, and on a terminal is wrapped under itself.
+    """
+    text = "\n".join(map(printable, lines))
+    if label:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
+        wrapped = textwrap.wrap(text, max(width - indent, 40), break_long_words=False, break_on_hyphens=False)
+        text = typer.style(label.ljust(indent), bold=True) + f"\n{' ' * indent}".join(wrapped)
+    typer.echo(text, err=aside)
 
 
 @contextmanager

@@ -35,9 +35,11 @@ def lines(
     y_format: str = ",.2f",
     x_title: str = "",
     reference: Mapping[str, Values] | None = None,
+    points: Mapping[str, Values] | None = None,
     bands: Sequence[Band] = (),
     marks: Sequence[tuple[Any, str]] = (),
     log: bool = False,
+    legend: bool = True,
     height: int = 320,
 ) -> Part:
     """`reference` lines are grey and dotted. `marks` are (x, label), drawn as upright lines. NaN leaves a gap."""
@@ -54,7 +56,10 @@ def lines(
     for name, y in (reference or {}).items():
         line = {"color": GREY, "width": 1.5, "dash": "dot"}
         traces.append({"y": _listed(y), "name": _text(name), "mode": mode, "line": line})
-    layout = _axes(x_title, "", "", y_format) | {"hovermode": "x unified", "shapes": _uprights(marks)}
+    for name, y in (points or {}).items():
+        traces.append({"y": _listed(y), "name": _text(name), "mode": "markers", "marker": {"color": COLOURS[1]}})
+    layout = _axes(x_title, "", "", y_format)
+    layout.update(hovermode="x unified", shapes=_uprights(marks), showlegend=legend and len(traces) > 1)
     layout["yaxis"]["type"] = "log" if log else "linear"
     return _chart(title, traces, layout, height, x=shared)
 

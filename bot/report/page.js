@@ -57,5 +57,6 @@ document.addEventListener("change", ({ target }) => {
 document.addEventListener("click", ({ target }) => target.matches("th button") && sort(target.parentNode));
 document.addEventListener("toggle", ({ target }) => draw(target), true);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw(document));
+for (const banner of document.querySelectorAll("[data-after]")) banner.hidden = new Date() < new Date(banner.dataset.after);
 document.querySelectorAll(".picker").forEach(pick);
 draw(document);

@@ -1,6 +1,7 @@
 """The parts of an HTML page that is one file and works offline. Every `str` handed in is shown as text."""
 
 from collections.abc import Iterable, Mapping
+from datetime import datetime
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -38,10 +39,14 @@ class Tile(NamedTuple):
 
 
 def write_page(path: Path, title: str, subtitle: str, *parts: Part) -> None:
+    write_atomically(path, render(title, subtitle, *parts), durable=False)
+
+
+def render(title: str, subtitle: str, *parts: Part) -> bytes:
     style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.css", "page.js"))
     page = _PAGE.format(title=title, subtitle=subtitle, style=Markup(style), body=joined(parts))
     scripts = [b"<script>", _plotly(), b"</script>\n<script>", script.encode(), b"</script>\n</body>\n</html>\n"]
-    write_atomically(path, b"".join([page.encode(), *scripts]), durable=False)
+    return b"".join([page.encode(), *scripts])
 
 
 def _plotly() -> bytes:
@@ -66,6 +71,16 @@ def subheading(title: str) -> Part:
 def text(words: str, tone: Tone = "") -> Part:
     """A paragraph; with a tone, a banner."""
     return Markup('<p class="{}">{}</p>').format(tone and f"banner {tone}", words)
+
+
+def text_after(time: datetime, words: str) -> Part:
+    """A banner that shows only once the reader's clock has passed `time`."""
+    return Markup('<p class="banner bad" data-after="{}" hidden>{}</p>').format(time.isoformat(), words)
+
+
+def definitions(answers: Mapping[str, str]) -> Part:
+    items = (Markup("<dt>{}</dt><dd>{}</dd>").format(*item) for item in answers.items())
+    return Markup('<dl class="definitions">{}</dl>').format(joined(items))
 
 
 def note(words: str) -> Part:

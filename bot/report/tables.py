@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any, NamedTuple
 
+Row = dict[str, Any]
 Rows = Sequence[Mapping[str, Any]]
 Formats = Mapping[str, str]  # a format spec by column, such as ".1%"
 
@@ -39,7 +40,9 @@ def plural(count: int, noun: str) -> str:
 
 def plain(value: Any) -> Any:
     """A value as JSON has it: a Python number, None for NaN, and ISO text for a date."""
-    if hasattr(value, "tolist"):
+    if value is None or type(value) is str:
+        return value
+    if type(value) is not float and hasattr(value, "tolist"):
         value = value.tolist()
     if isinstance(value, float):
         return value if math.isfinite(value) else None
@@ -53,6 +56,16 @@ def plain(value: Any) -> Any:
 def _by_column(rows: Rows) -> dict[str, list[Any]]:
     names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, rows)) for name in keys)
     return {name: [plain(row.get(name)) for row in rows] for name in names}
+
+
+def without_empty(rows: Sequence[Row], rare: Sequence[str] = ()) -> list[Row]:
+    """Drop the columns that are blank in every row, and those of `rare` that are zero in every row."""
+    names = [
+        name
+        for name in (rows[0] if rows else ())
+        if any(plain(row[name]) not in ((0,) if name in rare else (None, "")) for row in rows)
+    ]
+    return [{name: row[name] for name in names} for row in rows]
 
 
 def formatted(rows: Rows, formats: Formats | None = None) -> list[Column]:

@@ -1,0 +1,143 @@
+"""One day as the ledger has it. The daily log, the alert, the report and `pnl` all speak from this."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cached_property
+
+from sqlalchemy import select
+
+from bot.core.config import ACCOUNT, Config
+from bot.core.errors import BadInput, some, suggest
+from bot.ledger.decisions import StoredDecision
+from bot.ledger.journal import EVERYTHING, Fact
+from bot.ledger.ledger import Ledger
+from bot.ledger.schema import events
+from bot.report.history import History, read_histories, symbol_rows
+from bot.report.skill import NextDayScores
+from bot.report.tables import Row
+
+
+@dataclass(frozen=True)
+class Record:
+    """What is read once, however many days are reviewed."""
+
+    ledger: Ledger
+    config: Config
+    histories: list[History]
+
+    @classmethod
+    def read(cls, ledger: Ledger) -> "Record":
+        return cls(ledger, ledger.config() or Config(), read_histories(ledger))
+
+    @cached_property
+    def scores(self) -> NextDayScores:
+        return NextDayScores.read(self.ledger)
+
+    @property
+    def active(self) -> list[History]:
+        return sorted((book for book in self.histories if book.status == "active"), key=_account_first)
+
+    @cached_property
+    def days(self) -> list[date]:
+        return sorted({day for book in self.histories for day in book.days.tolist()})
+
+    def of_day(self, day: date) -> "Review":
+        """With the books that had a line that day, whatever has become of them."""
+        books = [part for book in self.histories if len(part := book.between(last=day)) and part.day(-1) == day]
+        return Review(self, day, sorted(books, key=_account_first), is_latest=day == self.days[-1])
+
+    def book(self, name: str | None) -> History | None:
+        """By name, the account by default; an old one also by `archive_name`. None before the first evening."""
+        by_age = sorted(self.histories, key=lambda book: (book.status == "active", book.id))
+        known = {book.name: book for book in by_age}
+        known |= {book.archive_name: book for book in by_age if book.status != "active"}
+        if name and known and name not in known:
+            raise BadInput(f"There is no book named {name!r}. {suggest(name, known)}")
+        return known.get(name or ACCOUNT)
+
+    def led_by(self, first: History) -> list[History]:
+        """A book, then the active ones that it can be ranked against."""
+        return [first, *(book for book in self.active if book is not first and book.name != first.name)]
+
+    def now(self, first: History) -> "Review":
+        day = first.day(-1)
+        books = [part for book in self.led_by(first) if len(part := book.between(last=day))]
+        return Review(self, day, books, is_latest=first.status == "active")
+
+    def problems(self) -> list[str]:
+        """What is wrong, or stopped, at this moment."""
+        journal = self.ledger.journal
+        found = [fact for name in (Fact.PROBLEM, Fact.BROKEN_EDIT) if (fact := journal.fact(name))]
+        if halted := journal.halted():
+            what = "All trading is" if EVERYTHING in halted else f"Trading in {some(sorted(halted))} is"
+            found.append(f"{what} halted until `paperbot resume`.")
+        return found
+
+
+def _account_first(book: History) -> bool:
+    return book.name != ACCOUNT
+
+
+@dataclass(frozen=True)
+class Review:
+    record: Record
+    day: date
+    books: list[History]  # through `day`; the first is the one that the review is about
+    is_latest: bool  # only then does it speak of the present
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.record.ledger
+
+    @property
+    def book(self) -> History:
+        return self.books[0]
+
+    @property
+    def today(self) -> History:
+        return self.book.rows(slice(-1, None))
+
+    @property
+    def rivals(self) -> list[History]:
+        """Those that have traded. On the day of a reset, the book that ends stands for its name."""
+        traded = [book for book in self.books if len(book) > 1]
+        return [book for book in traded if book is next(each for each in traded if each.name == book.name)]
+
+    @cached_property
+    def previous_day(self) -> date | None:
+        return max((book.day(-2) for book in self.books if len(book) > 1), default=None)
+
+    @cached_property
+    def by_symbol(self) -> list[Row]:
+        return symbol_rows(self.ledger, self.today)
+
+    @cached_property
+    def plan(self) -> StoredDecision | None:
+        """The decision made from this close, by the book's successor if it was reset that evening."""
+        namesakes = [book.id for book in self.books if book.name == self.book.name]
+        return self.ledger.decisions.latest(max(namesakes), self.day)
+
+    @cached_property
+    def events(self) -> dict[str, str]:
+        """The level of each, by its text. Those of closed days count with the next trading day."""
+        first = self.previous_day + timedelta(days=1) if self.previous_day else self.day
+        last = date.max if self.is_latest else self.day
+        rows = self.ledger.database.run(select(events).where(events.c.day.between(first, last)).order_by("id"))
+        return {row.text + f" ({row.book})" * (row.book not in ("", self.book.name)): row.level for row in rows}
+
+    @cached_property
+    def problems(self) -> list[str]:
+        return self.record.problems() if self.is_latest else []
+
+    @property
+    def warnings(self) -> list[str]:
+        """Errors first."""
+        noticed = [text for text, level in self.events.items() if level != "info" and text not in self.problems]
+        return sorted(noticed, key=lambda text: self.events[text] != "error")
+
+    @property
+    def broker(self) -> str:
+        account = next((book for book in self.books if book.name == ACCOUNT), self.book)
+        if account.status == "active" and (sentence := self.ledger.journal.fact(Fact.BROKER)):
+            return str(sentence)
+        return f"Broker: {'the embedded simulator' if account.is_simulated else 'Alpaca paper'}."
