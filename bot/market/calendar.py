@@ -1,6 +1,7 @@
 """An exchange's trading days and hours, kept on disk so that most commands need not build them."""
 
 import io
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from importlib.util import find_spec
@@ -73,7 +74,9 @@ class Calendar:
         return now.astimezone(self.zone).date()
 
     def last_closed(self, now: datetime) -> date:
-        self._cover(self.today(now))
+        """Past the end of the exchange's known holidays, the last known day: its history is still of use."""
+        with suppress(BadInput):
+            self._cover(self.today(now))
         return self._day(int(self._schedule.closes.searchsorted(now.timestamp(), side="right")) - 1)
 
     def _row(self, day: date) -> int:

@@ -99,7 +99,7 @@ def _split_errors(values: Floats) -> Flags:
     wrong = np.zeros(values.shape[1], dtype=bool)
     splits = np.flatnonzero(values[SPLIT] > 0)
     moves = _moves(values[ADJ_CLOSE]) if len(splits) else np.zeros(0)
-    for row in splits:
+    for row in splits.tolist():
         size = abs(np.log(values[SPLIT, row]))
         if size < np.log(1.15):
             continue
@@ -135,7 +135,7 @@ def _unconfirmed_jumps(values: Floats) -> Flags:
     """A jump on quiet volume waits a day, or three if it looks like a split that the source has yet to report."""
     held = np.zeros(values.shape[1], dtype=bool)
     moves, settled = _moves(values[ADJ_CLOSE]), 0
-    for start in np.flatnonzero(np.abs(moves) > _JUMP):
+    for start in np.flatnonzero(np.abs(moves) > _JUMP).tolist():
         if start <= settled:
             continue
         factor = np.exp(abs(moves[start]))
@@ -158,7 +158,7 @@ def _is_unexplained(values: Floats, row: int, last_good: int) -> bool:
 def _surged(values: Floats, row: int, move: float) -> bool:
     """Real news multiplies the money traded. A split multiplies only the shares."""
     usual = np.median(values[VOLUME, max(row - 20, 0) : row])
-    return bool(values[VOLUME, row] > usual * max(3, 2 * np.exp(-move)))
+    return bool(values[VOLUME, row] > usual * max(3, 2 * np.exp(-move)) > 0)
 
 
 def _commonest(levels: Ints) -> int:

@@ -64,8 +64,14 @@ class History:
     def take(self, rows: Flags | Ints | slice) -> "History":
         return replace(self, dates=self.dates[rows], values=self.values[:, rows])
 
+    def between(self, first: date, last: date) -> slice:
+        """The rows from `first` to `last`, both included."""
+        return slice(
+            self.dates.searchsorted(np.datetime64(first)), self.dates.searchsorted(np.datetime64(last), "right")
+        )
+
     def until(self, day: date) -> "History":
-        kept = self.take(slice(int(self.dates.searchsorted(np.datetime64(day), side="right"))))
+        kept = self.take(self.between(date.min, day))
         return replace(kept, findings=tuple(each for each in self.findings if each.first <= day))
 
     def noting(self, findings: list[Finding]) -> "History":
@@ -76,8 +82,7 @@ class History:
         covered = np.zeros(len(self), dtype=bool)
         for each in self.findings:
             if each.kind in kinds:
-                start, stop = self.dates.searchsorted(np.array([each.first, each.last], "datetime64[D]") + [0, 1])
-                covered[start:stop] = True
+                covered[self.between(each.first, each.last)] = True
         return covered
 
 

@@ -6,13 +6,16 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
+import numpy as np
+
 from bot.core.config import MAX_SYMBOLS
 from bot.core.errors import BadInput, some
+from bot.market.adjust import adjust
 from bot.market.checks import checked
-from bot.market.history import SUSPECT, History, Kind
+from bot.market.history import COLUMNS, HIGH, LOW, OPEN, SUSPECT, VOLUME, History, Kind, tidy
 from bot.market.market import Market
 from bot.market.merge import Refused, agrees, merge, refuse_if_worse
-from bot.market.reader.file import EXTENSION, PriceFile, finish, symbol_in_name
+from bot.market.reader.file import EXTENSION, PriceFile, symbol_in_name
 from bot.market.reader.style import Style
 from bot.market.sources.files import without_unfinished
 from bot.market.store import IMPORT, Damaged, Origin, Store
@@ -35,17 +38,26 @@ def import_files(
     until = market.last_complete_day()
     with TemporaryDirectory() as folder:  # thousands of files need not fit in memory together
         staged = Store(Path(folder))
-        names: dict[str, None] = {}
+        dividends_in_close: dict[str, bool] = {}  # by symbol, for every symbol met
         for done, path in enumerate(files):
             advance(done, len(files))
-            for name, history in _read(market, path, symbol, style).items():
-                earlier = staged.get(name)
-                staged.put(name, _join(earlier.history(), history, path) if earlier else history, Origin(""), until)
-                names[name] = None
-            if len(names) > MAX_SYMBOLS:
+            contents = PriceFile(path, style).read()
+            for name, rows in _named(market, path, contents.tables, symbol).items():
+                whole = _join(_staged(staged, name), rows, path) if name in dividends_in_close else rows
+                staged.put(name, whole, Origin(""), until)
+                dividends_in_close[name] = contents.dividends_in_close
+            if len(dividends_in_close) > MAX_SYMBOLS:
                 raise BadInput(f"The files hold over {MAX_SYMBOLS:,} symbols, which is the limit. Import fewer.")
-        results = [_prepare(market.store, staged, name, until) for name in names]
-        for name in names:
+        results = []
+        for name, in_close in dividends_in_close.items():  # adjusted only now: a split reaches into earlier files
+            fresh = adjust(_staged(staged, name), dividends_in_close=in_close)
+            history, change = _against_stored(market.store, name, fresh)
+            absent = [COLUMNS[field] for field in (OPEN, HIGH, LOW, VOLUME) if np.isnan(fresh.values[field]).all()]
+            note = "; ".join(filter(None, [change, f"the file has no {', '.join(absent)}" if absent else ""]))
+            staged.put(name, history, Origin(""), until)
+            suspect = int(history.under(SUSPECT).sum())
+            results.append(Imported(name, len(history), history.day(0), history.day(-1), suspect, note))
+        for name in dividends_in_close:
             market.store.put(name, _staged(staged, name), Origin(IMPORT), until)
     return results
 
@@ -58,8 +70,8 @@ def _files_in(path: Path) -> list[Path]:
     raise BadInput(f"{path} holds no .csv, .tsv or .txt file. Name the files themselves.")
 
 
-def _read(market: Market, path: Path, symbol: str | None, style: Style) -> dict[str, History]:
-    histories = PriceFile(path, style).histories()
+def _named(market: Market, path: Path, histories: dict[str, History], symbol: str | None) -> dict[str, History]:
+    """The file's complete bars, under the symbols to store them by."""
     if len(histories) == 1:
         ((inside, only),) = histories.items()
         if not (name := symbol or inside or symbol_in_name(path)):
@@ -80,8 +92,9 @@ def _read(market: Market, path: Path, symbol: str | None, style: Style) -> dict[
 
 
 def _join(earlier: History, later: History, path: Path) -> History:
-    both = finish([earlier, later], dividends_in_close=False)
-    if (clashes := both.under({Kind.CONFLICT})).any():
+    both = tidy(earlier, later)
+    clashes = both.under({Kind.CONFLICT}) & np.isin(both.dates, np.intersect1d(earlier.dates, later.dates))
+    if clashes.any():
         raise BadInput(
             f"{path.name} and an earlier file give the same symbol different prices on {both.dates[clashes][0]}. "
             "Import one of them, or each under its own --symbol."
@@ -89,32 +102,27 @@ def _join(earlier: History, later: History, path: Path) -> History:
     return both
 
 
-def _prepare(store: Store, staged: Store, symbol: str, until: date) -> Imported:
-    """Check the staged bars, and set them against those in use."""
-    fresh = _staged(staged, symbol)
+def _against_stored(store: Store, symbol: str, fresh: History) -> tuple[History, str]:
+    """The checked history to store, and what becomes of the one in use."""
     try:
         entry = store.get(symbol)
     except Damaged:
         entry = None
-    history, note = checked(fresh), ""
-    if entry:
-        stored, span = entry.history(), f"{entry.rows:,} bars ({entry.first} to {entry.last})"
-        try:
-            if entry.origin.source != IMPORT:
-                refuse_if_worse(stored, fresh)
-                note = f"used instead of {span} from {entry.origin.source}"
-            elif agrees(stored, fresh):
-                history, note = merge(stored, fresh), f"joined to the {span} imported before"
-            else:
-                refuse_if_worse(stored, fresh)
-                note = f"replaces the {span} imported before; to join files, import them in one command"
-        except Refused as refusal:
-            raise BadInput(
-                f"The new history of {symbol} is suspect: {refusal}. Nothing was imported. "
-                f"If it is right, run `paperbot data remove {symbol}` first."
-            ) from None
-    staged.put(symbol, history, Origin(""), until)
-    return Imported(symbol, len(history), history.day(0), history.day(-1), int(history.under(SUSPECT).sum()), note)
+    if entry is None:
+        return checked(fresh), ""
+    stored, span = entry.history(), f"{entry.rows:,} bars ({entry.first} to {entry.last})"
+    try:
+        if entry.origin.source == IMPORT and agrees(stored, fresh):
+            return merge(stored, fresh), f"joined to the {span} imported before"
+        refuse_if_worse(stored, fresh)
+    except Refused as refusal:
+        raise BadInput(
+            f"The new history of {symbol} is suspect: {refusal}. Nothing was imported. "
+            f"If it is right, run `paperbot data remove {symbol}` first."
+        ) from None
+    if entry.origin.source == IMPORT:
+        return checked(fresh), f"replaces the {span} imported before; to join files, import them in one command"
+    return checked(fresh), f"used instead of {span} from {entry.origin.source}"
 
 
 def _staged(staged: Store, symbol: str) -> History:

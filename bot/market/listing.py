@@ -43,7 +43,7 @@ def bar_rows(market: Market, symbol: str) -> tuple[list[Row], int]:
 
 def finding_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, str]) -> list[Row]:
     """`problems` are those of a refresh just made."""
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for symbol in symbols:
         entry = market.store.get(symbol)
         if not entry and symbol not in problems:

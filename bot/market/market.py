@@ -66,7 +66,13 @@ class Market:
         Raises BadInput, and stores nothing, if the source does not know a `required` symbol that has no stored bars.
         """
         self._check_exchange(required)
-        return Refresh(self.store, self._source(), self.last_complete_day(), advance).run(symbols, required)
+
+        def step(done: int, total: int) -> None:
+            self._clock.check_stop()
+            if advance:
+                advance(done, total)
+
+        return Refresh(self.store, self._source(), self.last_complete_day(), step).run(symbols, required)
 
     def load(self, symbols: Sequence[str], since: date | None = None, until: date | None = None) -> Bars:
         """Every trading day from the first stored bar (or `since`) to the last (or `until`), never past the clock."""
@@ -107,8 +113,7 @@ class Market:
 
 def _place(history: History, dates: Dates, out: Floats) -> None:
     """Write the usable bars into `out[field, day]`. Where a file has closes only, the other prices are the close."""
-    start, stop = history.dates.searchsorted(dates[[0, -1]] + [0, 1])
-    history = history.take(slice(start, stop))
+    history = history.take(history.between(dates[0].item(), dates[-1].item()))
     values = history.values[: len(FIELDS)]
     np.copyto(values[OPEN], values[CLOSE], where=np.isnan(values[OPEN]))
     np.fmax(values[HIGH], np.maximum(values[OPEN], values[CLOSE]), out=values[HIGH])

@@ -41,12 +41,15 @@ def merge(stored: History, fresh: History) -> History:
     kept = good | (stored.dates < fresh.dates[0])
     kept[old[~spoilt]] = False
     if kept.any():
-        gaps = kept & (stored.dates >= fresh.dates[0])
+        gaps = kept & (stored.dates >= fresh.dates[0]) & (stored.dates <= fresh.dates[-1])
         found = runs(stored.dates, gaps, Kind.KEPT, "the source now has no sound bar for the day")
         earlier = [each for each in stored.findings if each.last < fresh.day(0) and each.kind != Kind.REFUSED]
         patch = _rebased(stored, fresh, np.flatnonzero(kept), old[anchors], new[anchors])
         rest = fresh.take(~np.isin(fresh.dates, patch.dates))
-        fresh = joined(replace(patch, findings=(*earlier, *found)), rest)
+        standing = [
+            each for each in fresh.findings if each.kind != Kind.CONFLICT or np.datetime64(each.last) not in patch.dates
+        ]
+        fresh = replace(joined(patch, rest), findings=(*earlier, *found, *standing))
     merged = checked(fresh)
     misadjusted = merged.dates[merged.under({Kind.SPLIT_ERROR})]
     if len(misadjusted) and np.isin(misadjusted, stored.dates[good]).sum() > _STRAY_BARS:

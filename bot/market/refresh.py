@@ -18,7 +18,7 @@ _RECHECK = timedelta(days=45)  # a suspect bar this recent is fetched again, in 
 class Refresh:
     """One pass over some symbols. `until` is the last complete day."""
 
-    def __init__(self, store: Store, source: Source, until: date, advance: Callable[[int, int], None] | None) -> None:
+    def __init__(self, store: Store, source: Source, until: date, advance: Callable[[int, int], None]) -> None:
         self._store, self._source, self._until, self._advance = store, source, until, advance
         self._problems: dict[str, str] = {}
         self._done = self._total = 0
@@ -97,8 +97,7 @@ class Refresh:
 
     def _take(self, symbol: str, answer: History | FetchError, entry: Entry | None) -> None:
         self._done += 1
-        if self._advance:
-            self._advance(self._done, self._total)
+        self._advance(self._done, self._total)
         if isinstance(answer, FetchError) or not len(answer):
             self._problems[symbol] = str(answer) if isinstance(answer, FetchError) else "It has no complete bar yet."
             return

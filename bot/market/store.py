@@ -19,6 +19,7 @@ from bot.market.history import COLUMNS, Finding, History, Kind
 FORMAT = 1
 IMPORT = "import"
 _KEY = b"paperbot"
+_CRC_LABEL = b'"crc": "'
 
 
 @dataclass(frozen=True)
@@ -125,26 +126,35 @@ def _encode(history: History, origin: Origin, complete_until: date) -> bytes:
             "origin": asdict(origin),
             "days": [complete_until, history.day(0), history.day(-1)],
             "findings": history.findings,
-            "size": sink.tell(),
-            "crc": zlib.crc32(sink.getvalue()),
+            "crc": "0" * 8,
         }
         writer.add_key_value_metadata({_KEY: json.dumps(header, default=str)})
-    return sink.getvalue()
+    content = bytearray(sink.getbuffer())
+    place, checksum = _checksum(content)
+    content[place] = checksum
+    return bytes(content)
+
+
+def _checksum(content: bytes | bytearray) -> tuple[slice, bytes]:
+    """Where the file's checksum stands in its footer, and what the rest of the file says that it should be."""
+    start, view = content.rindex(_CRC_LABEL) + len(_CRC_LABEL), memoryview(content)
+    return slice(start, start + 8), b"%08x" % zlib.crc32(view[start + 8 :], zlib.crc32(view[:start]))
 
 
 def _decode(content: bytes) -> Entry:
     try:
+        place, checksum = _checksum(content)
+        if content[place] != checksum:
+            raise Damaged
         file = pq.ParquetFile(pa.BufferReader(content))
         header = json.loads(file.metadata.metadata[_KEY])
         if header["format"] > FORMAT:
             raise BotError("The stored bars were written by a newer paperbot. Upgrade, or delete state/bars.")
-        if zlib.crc32(memoryview(content)[: header["size"]]) != header["crc"]:
-            raise Damaged
         findings = tuple(
             Finding(date.fromisoformat(first), date.fromisoformat(last), Kind(kind), detail)
             for first, last, kind, detail in header["findings"]
         )
         complete_until, first, last = map(date.fromisoformat, header["days"])
         return Entry(Origin(**header["origin"]), complete_until, first, last, file.metadata.num_rows, findings, file)
-    except (pa.ArrowException, OSError, ValueError, KeyError, TypeError) as error:
+    except ValueError as error:
         raise Damaged from error

@@ -31,7 +31,7 @@ class FakeAlpacaData(Vendor):
         if query["feed"] not in self.feeds or (query["feed"] == "sip" and is_recent):
             return 403, {"message": "subscription does not permit querying recent SIP data"}
         for symbol in symbols:
-            if not symbol.replace(".", "").isalpha():
+            if not symbol.replace(".", "").isalnum():
                 return 400, {"message": f"invalid symbol: {symbol}"}
             if failure := self.failure(symbol):
                 return failure

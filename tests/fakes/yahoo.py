@@ -1,4 +1,4 @@
-"""Yahoo's chart API on loopback, for the real yfinance: `with FakeYahoo(bars) as yahoo`, then `data.url = yahoo.url`."""
+"""Yahoo's chart API on loopback, for the real yfinance: `with FakeYahoo(bars) as yahoo`, and data.url = yahoo.url."""
 
 import pandas as pd
 

@@ -184,3 +184,10 @@ def test_refreshes_side_by_side_always_see_whole_files(workspace):
 def test_symbols_that_cannot_share_the_workspace_are_refused(tmp_path, config, message):
     with pytest.raises(BadInput, match=re.escape(message)):
         market_on(make_workspace(tmp_path, **config), "2024-06-28").symbols()
+
+
+def test_a_day_that_comes_twice_in_a_rewrite_keeps_its_stored_bar(workspace):
+    refreshed(workspace)
+    with (workspace.root / "prices" / "AAA.csv").open("a") as file:
+        file.write("2024-03-01,9,9,9,9,9,9\n")
+    assert np.array_equal(refreshed(workspace)[1].close, BARS.close)

@@ -99,3 +99,10 @@ def test_show_fetches_nothing(tmp_path):
     workspace = make_workspace(tmp_path, BARS)
     assert "paperbot data refresh AAA" in paperbot(workspace, "data", "show", "aaa", status=2).stderr
     assert stored_files(workspace) == {}
+
+
+def test_a_split_in_a_later_file_adjusts_the_earlier_one(workspace, tmp_path):
+    (early := tmp_path / "early.csv").write_text("Date,Close,Split\n2024-03-06,400,1\n")
+    (late := tmp_path / "late.csv").write_text("Date,Close,Split\n2024-03-07,404,1\n2024-03-08,102,4\n")
+    data(workspace, "import", early, late, "--symbol", "AAA")
+    assert column(data(workspace, "show", "AAA"), "close").tolist() == [100, 101, 102]

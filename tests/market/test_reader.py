@@ -52,7 +52,7 @@ def read(tmp_path_factory):
 
 def assert_clean(history):
     assert history.dates.tolist() == DAYS
-    assert history.values[[0, 1, 2, CLOSE, VOLUME]].T == pytest.approx(np.array(ROWS))
+    assert pytest.approx(np.array(ROWS)) == history.values[[0, 1, 2, CLOSE, VOLUME]].T
     assert np.array_equal(history.values[ADJ_CLOSE], history.values[CLOSE])
 
 
@@ -71,9 +71,15 @@ SAME = {
     "spaced thousands": text(price=lambda price: f"{price:,}".replace(",", "\u202f").replace(".", ","), separator=";"),
     "swiss": text(price=lambda price: f"CHF {price:,}".replace(",", "'")),
     "volume in millions": text(volume=lambda volume: f"{volume / 1e6}M"),
+    "volume unit in the header": text([*HEADER[:5], "Volume ('000)"], volume=lambda volume: str(volume // 1000)),
+    "six-digit dates": text(day=lambda day: f"{day:%y%m%d}"),
+    "pence": text(price="{}p".format),
+    "company name": text([*HEADER, "Name"], volume="{};Apple".format).replace(";", ","),
     "exponents": text(volume="{:.2E}".format, separator="|"),
     "spaces": text(separator=" ").replace(" ", "   "),
     "titles": text(above='Prices\n"Last close:",12\n\nsep=,\n', below=",,,,,\nTotal,,,,6060.5,7\nAs of 01-02-2025\n"),
+    "title and blank line": text(above="Prices\n\n\n"),
+    "copied from a page": text(["Date", "Open", "High", "Low", "Close Close price adjusted for splits.", "Volume"]),
     "units": text().replace("\n", "\n,USD,USD,USD,USD,shares\n", 1),
     "repeated header": text() + text(),
     "null rows": text(below="2024-03-14,null,null,null,null,null\n2024-03-15,-,-,-,#N/A,\n"),
@@ -141,6 +147,9 @@ FIELDS, TICKERS = HEADER[1:] * 2, ["LOW"] * 5 + ["BRK-B"] * 5
         side_by_side(["Price", *FIELDS], ["Ticker", *TICKERS], ["Date", *[""] * 10]),
         side_by_side(["Ticker", *TICKERS], ["Price", *FIELDS], ["Date", *[""] * 10]),
         side_by_side(["", *FIELDS], ["", *TICKERS]),
+        "\n".join(
+            ",".join(line.split(",")[::-1]) for line in side_by_side(["Price", *FIELDS], ["Ticker", *TICKERS]).split()
+        ),
         side_by_side(["Date", *map("{}.{}".format, TICKERS, FIELDS)]),
         side_by_side(["Date", *map("{}_{}".format, FIELDS, TICKERS)]),
         side_by_side(["\"('Date', '')\"", *map("\"('{}', '{}')\"".format, FIELDS, TICKERS)]),

@@ -224,7 +224,7 @@ def test_alpaca_is_asked_page_by_page_for_a_named_feed(alpaca):
 
 
 def test_a_symbol_that_alpaca_rejects_does_not_fail_its_batch(alpaca):
-    assert list(alpaca.market.refresh(["AAA", "B4D", "BBB", "PTT.BK"])) == ["PTT.BK", "B4D"]
+    assert list(alpaca.market.refresh(["AAA", "B_D", "BBB", "PTT.BK"])) == ["PTT.BK", "B_D"]
     assert alpaca.market.store.symbols() == list(BOTH)
 
 

@@ -61,7 +61,7 @@ def _parse(text: str) -> tuple[date | _Numbers, time | None]:
         text, clock = text[: match.start()] + " " + re.sub(r"\(.*\)|[a-z/_]+", "", text[match.end() :]), _clock(match)
     if match := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:\.0+|[t ]\d{4,6})?\s*", text):
         return _date(*map(int, match.groups())), clock
-    words = re.findall(r"\d+", text)
+    words = re.findall(r"\d\d" if re.fullmatch(r"\d{6}", text) else r"\d+", text)
     numbers = tuple(map(int, words))
     named = [(found.start(), month) for month, name in enumerate(_MONTHS, 1) if (found := name.search(text))]
     if named and len(numbers) == 2:

@@ -2,9 +2,10 @@
 
 import gzip
 import re
+import unicodedata
 import zlib
-from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from bot.core.errors import BadInput
 from bot.core.files import decode
 from bot.core.names import canonical_symbol
 from bot.market.adjust import adjust
-from bot.market.history import History, from_columns, tidy
+from bot.market.history import VOLUME, History, from_columns, tidy
 from bot.market.reader.cells import Columns, any_columns, plain_columns
 from bot.market.reader.layout import HEAD_LINES, Layout, find_layout
 from bot.market.reader.style import Style, Unreadable
@@ -23,26 +24,31 @@ EXTENSION = re.compile(r"(?i)\.(csv|tsv|txt)(\.gz)?$")
 _HEAD_BYTES = 1 << 21
 
 
+class Contents(NamedTuple):
+    tables: dict[str, History]  # prices as written, by symbol; "" if the content gives no symbol
+    dividends_in_close: bool
+
+
 class PriceFile:
     """Raises BadInput, with the file's name, for whatever it cannot read."""
 
     def __init__(self, path: Path, style: Style) -> None:
         self.path, self._style = path, style
-        self.dividends_in_close = False
 
-    def rows(self) -> dict[str, History]:
-        """Each symbol's rows as they are written. The symbol is "" if the file's content does not give it."""
+    def read(self) -> Contents:
         try:
             content = self._content(MAX_BYTES + 1)
             layout = self._layout(content)
             columns = plain_columns(content, layout) if self._style.decimal != "comma" else None
-            self.dividends_in_close = layout.dividends_in_close
-            return _by_symbol(columns or any_columns(decode(content, self.path.name), layout, self._style), layout)
+            tables = _by_symbol(columns or any_columns(decode(content, self.path.name), layout, self._style), layout)
         except Unreadable as error:
             raise BadInput(f"{self.path.name}: {error}") from None
+        return Contents({symbol: tidy(rows) for symbol, rows in tables.items()}, layout.dividends_in_close)
 
     def histories(self) -> dict[str, History]:
-        return {symbol: finish([rows], self.dividends_in_close) for symbol, rows in self.rows().items()}
+        """Each symbol's bars, adjusted."""
+        tables, dividends_in_close = self.read()
+        return {symbol: adjust(rows, dividends_in_close=dividends_in_close) for symbol, rows in tables.items()}
 
     def symbols(self) -> list[str] | None:
         """The symbols that the content names, or None if it is no table of prices. Often the header settles it."""
@@ -51,7 +57,7 @@ class PriceFile:
             layout = self._layout(head if head.count(b"\n") > 40 else self._content(_HEAD_BYTES))
         except (Unreadable, BadInput):
             return None
-        return [symbol for symbol in self.rows() if symbol] if layout.names_symbols else []
+        return [symbol for symbol in self.read().tables if symbol] if layout.names_symbols else []
 
     def _content(self, most: int) -> bytes:
         try:
@@ -88,15 +94,10 @@ class PriceFile:
         return find_layout(lines)
 
 
-def finish(parts: Sequence[History], dividends_in_close: bool) -> History:
-    """One symbol's rows, from one file or several, in order and adjusted."""
-    return adjust(tidy(*parts), dividends_in_close=dividends_in_close)
-
-
 def symbol_in_name(path: Path) -> str | None:
     """AAPL from AAPL.csv, aapl_us_d.csv, "AAPL (1).csv" or HistoricalData_AAPL.csv."""
     stem = EXTENSION.sub("", path.name)
-    if not (stem.isupper() and " " not in stem):
+    if not _is_ticker(stem):
         words = [word for word in re.split(r"[_\s()]+", re.sub(r"_us_d$", ".us", stem)) if word]
         marked = [word for word in words if word.isupper() or word.endswith(".us")]
         stem = marked[0] if len(marked) == 1 else stem
@@ -107,10 +108,15 @@ def symbol_in_name(path: Path) -> str | None:
 
 
 def _symbol(text: str) -> str:
+    typed = unicodedata.normalize("NFKC", text).strip()
     try:
-        return canonical_symbol(re.sub(r"(?i)\.US$|^[A-Z]+:", "", text.strip()))  # AAPL.US, NASDAQ:AAPL
+        return canonical_symbol(re.sub(r"(?i)\.(US)?$|^[A-Z]+:", "", typed))  # AAPL.US, NASDAQ:AAPL
     except ValueError as error:
         raise Unreadable(str(error)[:200]) from None
+
+
+def _is_ticker(text: str) -> bool:
+    return text.isupper() and " " not in text.strip()
 
 
 def _by_symbol(columns: Columns, layout: Layout) -> dict[str, History]:
@@ -121,18 +127,15 @@ def _by_symbol(columns: Columns, layout: Layout) -> dict[str, History]:
     if columns.symbols:
         texts, codes = columns.symbols
         _check_count(len(texts))
-        try:
-            names = [_symbol(text) for text in texts]
-        except Unreadable:
-            if len(texts) > 1:
-                raise
-            names = [""]  # one company's name, which says nothing that the file's own name does not
+        is_name = len(texts) == 1 and (not texts[0].strip() or (layout.symbol_may_be_name and not _is_ticker(texts[0])))
+        names = [""] if is_name else [_symbol(text) for text in texts]
         distinct, places = np.unique(names, return_inverse=True)
         order = places[codes].argsort(kind="stable")
         ends = np.bincount(places[codes]).cumsum()[:-1]
         tables = {str(name): tables[""].take(rows) for name, rows in zip(distinct, np.split(order, ends), strict=True)}
     _check_count(len(tables))
     for table in tables.values():
+        table.values[VOLUME] *= layout.volume_unit
         days = table.dates.view(np.int64)
         if len(days) > 10 and not (np.diff(days) > 0).all() and len(days) > 3 * len(np.unique(days)):
             raise Unreadable("it has many rows a day. Export daily bars, and name a column of symbols Symbol.")

@@ -12,11 +12,12 @@ HEAD_LINES = 200
 _SEPARATORS = ",;\t| "
 # Folded spellings, the preferred first: a file with both Close and Last means Close.
 _NAMES = {
-    "date": "date tradedate tradingdate tradingday pricedate datadate businessdate dtyyyymmdd datetime timestamp day "
-    "opentime time gmttime localtime t fecha datum data tarih ngay tanggal дата 日期 交易日期 日付 날짜 일자 วันที่",
+    "date": "date dates tradedate tradingdate tradingday pricedate datadate businessdate observationdate dtyyyymmdd "
+    "datetime timestamp day opentime timeopen windowstart time gmttime localtime t fecha datum data tarih ngay "
+    "tanggal дата 日期 交易日期 日付 날짜 일자 วันที่",
     "symbol": "symbol ticker tickersymbol symbols tic code tscode stock instrument ric simbolo name",
-    "open": "open opening first o apertura eroffnung eroffnungskurs erster ouverture ouv abertura otwarcie acilis "
-    "откр открытие 开盘 开盘价 始値 시가 เปิด ราคาเปิด",
+    "open": "open opening first o apertura eroffnung eroffn eroffnungskurs erster ouverture ouv abertura otwarcie "
+    "acilis откр открытие 开盘 开盘价 始値 시가 เปิด ราคาเปิด",
     "high": "high highest max maximum h maximo maxima massimo hoch tageshoch hochst haut plushaut hoog najwyzszy "
     "yuksek макс максимум 最高 最高价 高 高値 고가 สูงสุด ราคาสูงสุด",
     "low": "low lowest min minimum l minimo minima tief tagestief tiefst bas plusbas laag najnizszy dusuk "
@@ -24,12 +25,15 @@ _NAMES = {
     "close": "close closing closelast c cierre schluss schlusskurs cloture fechamento chiusura slot zamkniecie kapanis "
     "закрытие 收盘 收盘价 終値 종가 ปิด ราคาปิด last ultimo zuletzt letzter dernier simdi цена settle nav price prc kurs",
     "adj_close": "adjclose adjustedclose closeadjusted closeadj adjustedclosing adjusted adj cierreajustado",
-    "volume": "volume vol v totalvolume tradedvolume sharevolume sharestraded totaltradedquantity noofshares volumen "
-    "stuck stucke wolumen hac объем 成交量 交易量 出来高 거래량 ปริมาณ tickvol tickvolume",
+    "volume": "volume vol v totalvolume tradedvolume sharevolume sharestraded totaltradedquantity noofshares "
+    "stuck stucke stuecke volumen wolumen hac объем 成交量 交易量 出来高 거래량 ปริมาณ tickvol tickvolume",
     "split": "stocksplits stocksplit splits split splitratio splitcoefficient splitfactor",
     "dividend": "dividends dividend exdividend dividendamount divcash cashdividend div",
 }
 _ADJUSTED = re.compile(r"(?:adj|adjusted)(open|high|low|volume)")
+_VOLUME_UNITS = ((r"[(\[](in )?(m|mn|mio|millions?)\b", 1e6), (r"[(\[](in )?(k|.?000s?|thousands?)\b", 1e3))
+_LOOKS_LIKE_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}")
+_NUMBER = re.compile(r"[\d.]+")
 _TICKER = r"\^?[A-Z0-9][A-Z0-9.=&-]*"
 
 
@@ -42,6 +46,8 @@ class Layout:
     symbol: int | None
     groups: dict[str, dict[str, int]]  # a symbol in the header, or "" -> field -> column
     dividends_in_close: bool
+    symbol_may_be_name: bool  # the column could hold a company's name or number instead
+    volume_unit: float
 
     @property
     def names_symbols(self) -> bool:
@@ -62,19 +68,17 @@ def find_layout(lines: list[str]) -> Layout:
     _, number, separator = best
     header = _cells(lines[number], separator)
     fields = [_field(cell) for cell in header]
-    first_row = number + 1
     if _is_table_of_closes(header):
-        fields = [fields[0], *(("close", 0, cell) if cell else None for cell in header[1:])]
+        fields = [("date", 0, ""), *(("close", 0, cell) if cell else None for cell in header[1:])]
+    if not any(field and field[0] == "date" for field in fields):
+        below = [_cells(line, separator)[: len(header)] for line in lines[number + 1 : number + 6]]
+        dated = (column for row in below for column, cell in enumerate(row) if _LOOKS_LIKE_DATE.match(cell))
+        fields[next(dated, 0)] = ("date", 0, "")
     for near in (number + 1, number - 1):
         row = _cells(lines[near], separator) if 0 <= near < len(lines) else []
-        if _is_ticker_row(row, fields):
-            fields = [
-                (field[0], field[1], cell) if field and field[0] != "date" and column else field
-                for column, (field, cell) in enumerate(zip(fields, row, strict=False))
-            ]
-            first_row = max(near, number) + 1
-            break
-    return _assign(header, fields, separator, first_row)
+        if with_tickers := _with_tickers(fields, row):
+            return _assign(header, with_tickers, separator, max(near, number) + 1)
+    return _assign(header, fields, separator, number + 1)
 
 
 _Field = tuple[str, int, str]  # the field, the rank of its spelling, and a symbol that the header gives it
@@ -82,19 +86,17 @@ _Field = tuple[str, int, str]  # the field, the rank of its spelling, and a symb
 
 def _assign(header: list[str], fields: list[_Field | None], separator: str, first_row: int) -> Layout:
     named = sorted((field[1], column, field[0], field[2]) for column, field in enumerate(fields) if field)
-    if any(name == "close" and not symbol for _, column, name, symbol in named if column):
+    if any(name == "close" and not symbol for _, _, name, symbol in named):
         named = [each for each in named if not each[3]]
     groups: dict[str, dict[str, int]] = {}
     for _, column, name, symbol in named:
         groups.setdefault(symbol, {}).setdefault(name, column)
     plain = groups.get("", {})
-    date, symbol_column = plain.pop("date", 0), plain.pop("symbol", None)
+    date, symbol_column = plain.pop("date"), plain.pop("symbol", None)
     folded = [_fold(cell) for cell in header]
     if len(same := [each for each in named if each[2:] == ("close", "")]) > 1 and same[0][0] == same[1][0]:
         raise Unreadable(f"several columns are named {header[same[0][1]]!r}. Keep one, or put a row of symbols below.")
     for group in groups.values():
-        if group.get("close") == date:  # yfinance heads its column of dates "Price"
-            del group["close"]
         if "close" not in group and "adj_close" in group:
             group["close"] = group["adj_close"]
             for column, name in enumerate(folded):
@@ -105,8 +107,11 @@ def _assign(header: list[str], fields: list[_Field | None], separator: str, firs
         raise Unreadable(f"the header ({', '.join(header[:8])}) names no close. Name that column Close.")
     # yfinance drops Adj Close when it has put the dividends into Close, and still lists them.
     is_yfinance = {"dividends", "stocksplits"} <= set(folded)
-    symbol_column = None if symbol_column == date or "" not in groups else symbol_column
-    return Layout(separator, first_row, len(header), date, symbol_column, groups, is_yfinance)
+    symbol_column = symbol_column if "" in groups else None
+    may_be_name = symbol_column is not None and folded[symbol_column] in ("name", "stock", "instrument")
+    volume = " ".join(header[group["volume"]] for group in groups.values() if "volume" in group)
+    unit = next((unit for pattern, unit in _VOLUME_UNITS if re.search(pattern, volume, re.IGNORECASE)), 1)
+    return Layout(separator, first_row, len(header), date, symbol_column, groups, is_yfinance, may_be_name, unit)
 
 
 def _cells(line: str, separator: str) -> list[str]:
@@ -134,25 +139,30 @@ def _is_table_of_closes(cells: list[str]) -> bool:
     are_tickers = all(re.fullmatch(_TICKER, cell) and re.search("[A-Z]", cell) for cell in rest)
     # LOW, C and O are symbols as well as fields.
     are_fields = sum(_field(cell) is not None for cell in rest) * 2 > len(rest) or "CLOSE" in rest
-    return bool(first and first[0] == "date" and rest and are_tickers and not are_fields)
+    return bool(first and first[0] in ("date", "symbol") and rest and are_tickers and not are_fields)
 
 
-def _is_ticker_row(row: list[str], fields: list[_Field | None]) -> bool:
-    """The second level of a pandas header, as yfinance saves it."""
-    columns = [column for column, field in enumerate(fields) if column and field and field[0] != "date"]
-    if not columns or len(row) <= columns[-1] or re.search(r"\d", row[0]):
-        return False
-    repeats = len({fields[column] for column in columns}) < len(columns)
-    is_labelled = _fold(row[0]) in ("ticker", "tickers", "symbol", "symbols")
-    return (repeats or is_labelled) and all(re.fullmatch(_TICKER, row[column].upper()) for column in columns)
+def _with_tickers(fields: list[_Field | None], row: list[str]) -> list[_Field | None] | None:
+    """The fields with their symbols, if `row` is the other level of a pandas header, as yfinance saves it."""
+    labels = [column for column, cell in enumerate(row) if _fold(cell) in ("ticker", "tickers", "symbol", "symbols")]
+    prices = {at: field for at, field in enumerate(fields) if field and field[0] != "date" and at not in labels}
+    cells = {column: row[column] if column < len(row) else "" for column in prices}
+    are_tickers = all(re.fullmatch(_TICKER, cell.upper()) and not _NUMBER.fullmatch(cell) for cell in cells.values())
+    if not (prices and are_tickers and (labels or len(set(prices.values())) < len(prices))):
+        return None
+    return [
+        (*prices[at][:2], cells[at]) if at in prices else field if field and field[0] == "date" else None
+        for at, field in enumerate(fields)
+    ]
 
 
 @lru_cache(maxsize=4096)
 def _field(cell: str) -> _Field | None:
+    cell = re.sub(r"\s*(Close price adjusted|Adjusted close price) .*", "", cell)  # a tooltip, copied from a page
     if len(cell) > 60:
         return None
     # A unit or a number may go with the name: "Close (USD)", "4. close".
-    bare = re.sub(r"^\d+[a-z]?\.\s|\s*[(\[][^'\"]*[)\]]$|\s+(in )?(USD|EUR|GBP|THB)$", "", cell)
+    bare = re.sub(r"^\d+[a-z]?\.\s|\s*[(\[][^,]*[)\]]$|\s+(in )?(USD|EUR|GBP|THB)$", "", cell)
     folded = _fold(bare)
     for spelling in (folded, re.sub(r"^(px|price|daily)|price$", "", folded)):
         if spelling in _SPELLINGS:

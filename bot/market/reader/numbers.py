@@ -8,7 +8,7 @@ from bot.market.reader.style import Unreadable, how_to_choose
 
 _EMPTY = "(?i)[-\u2013\u2014.?]*|null|nan|none|nil|n[/.]?[ad][.]?|<na>|#.*|[+-]?inf(inity)?"
 _CURRENCY = (
-    r"(?:US|CA|AU|HK|NZ|[ACRS])?[$¢£¥€฿₩₪₫₱₹₺₽円元]|USD|EUR|GB[PpX]|CHF|JPY|THB|CAD|AUD|INR|[SND][EOK]K|Rs\.?|kr|zł"
+    r"(?:US|CA|AU|HK|NZ|[ACRS])?[$¢£¥€฿₩₪₫₱₹₺₽円元]|USD|EUR|GB[PpX]|CHF|JPY|THB|CAD|AUD|INR|[SND][EOK]K|Rs\.?|kr|zł|p$"
 )
 _SUFFIXES = {
     "k": 1e3,
@@ -34,13 +34,13 @@ def parse_numbers(columns: dict[int, "pd.Series[str]"], decimal: str | None, sep
     if not in_file and (separator != ";" or any(digits.str.match(r"\d{4}").any() for digits, _ in bare.values())):
         has_commas = any(digits.str.contains(",").any() for digits, _ in bare.values())
         in_file = set() if has_commas else {"point"}
-    numbers = {}
+    numbers: dict[int, Floats] = {}
     for column, (digits, scale) in bare.items():
         marks = [decimal] if decimal else shown[column] or list(in_file)
         if len(marks) > 1 and shown[column]:
             marks = marks[:1]  # the cells that use the rarer mark are reported below
         if len(marks) != 1 and (marked := digits.str.contains(r"[.,]")).any():
-            line = int(marked.idxmax())
+            line = int(marked.index[marked][0])
             raise Unreadable(
                 f"{columns[column][line]!r} is ambiguous: no number shows whether that mark is decimal or for "
                 f"thousands. {how_to_choose('decimal', 'point', 'comma')}",
@@ -58,7 +58,7 @@ def as_ratios(cells: "pd.Series[str]") -> "pd.Series[str]":
 
 def _bare(cells: "pd.Series[str]") -> tuple["pd.Series[str]", Floats]:
     """The digits and marks of each cell, and what its suffix multiplies them by."""
-    scale = np.ones(len(cells))
+    scale: Floats = np.ones(len(cells))
     if not cells.str.contains(r"[^0-9.,]|^\.+$").any():
         return cells, scale
     digits = cells.mask(cells.str.fullmatch(_EMPTY), "").str.replace("\u2212", "-")
@@ -89,7 +89,7 @@ def _to_floats(cells: "pd.Series[str]", digits: "pd.Series[str]", decimal: str) 
     whole = rf"\d+|\d{{1,3}}({group}\d{{2,3}})*{group}\d{{3}}"
     valid = digits.str.fullmatch(rf"(-?(({whole})({mark}\d*)?|{mark}\d+)([eE][+-]?\d+)?)?")
     if not valid.all():
-        line = int(valid.idxmin())
+        line = int(valid.index[~valid][0])
         raise Unreadable(f"{cells[line][:40]!r} is not a number with a decimal {decimal}. Correct or empty it.", line)
     plain = digits.str.replace(group[-1], "").str.replace(",", ".")
     return plain.mask(plain == "", "nan").astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from datetime import UTC, date, datetime
 from pathlib import Path
+from typing import Any
 
 from bot.core.config import MAX_SYMBOLS, DataSettings
 from bot.core.errors import BadInput, suggest
@@ -98,7 +99,7 @@ class Files:
             before = json.loads(cache.read_bytes())[self._settings]
         except (OSError, ValueError, KeyError):
             before = {}
-        index = {}
+        index: dict[str, Any] = {}
         for name, stamp in self._stamps.items():
             index[name] = before[name] if before.get(name, [None])[0] == stamp else [stamp, self._inside(name)]
         if index != before:
