@@ -217,6 +217,9 @@ class Models:
         fits = [self._served.load(key, source) or self._cached.load(key, source) for key in serving.keys]
         return tuple(filter(None, fits)) if all(fits) else ()
 
+    def saved_at(self, serving: InService) -> float:
+        return max(map(self._served.saved_at, serving.keys))
+
     def forecast(self, fits: Sequence[Fit], bars: Bars, symbols: Sequence[str], start: int) -> Forecasts:
         """From row `start` and every later one."""
         runs = [(fit, start, len(bars.dates)) for fit in fits if not set(fit.symbols).isdisjoint(symbols)]

@@ -39,16 +39,19 @@ class Store:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
 
+    def _path(self, key: str) -> Path:
+        return self.folder / f"{key}.model"
+
     def save(self, fit: Fit) -> None:
         """A user's source is left out: no model file holds code."""
         about = [fit.spec.kind, fit.spec.settings, fit.spec.file, fit.symbols, fit.trained_until]
         content = pack({**fit.fitted, ABOUT: json.dumps(about, default=str)})
-        write_atomically(self.folder / f"{fit.key}.model", _seal(fit.key, content) + content)
+        write_atomically(self._path(fit.key), _seal(fit.key, content) + content)
 
     def load(self, key: str, source: str) -> Fit | None:
         """None if the file is missing or damaged."""
         try:
-            sealed = (self.folder / f"{key}.model").read_bytes()
+            sealed = self._path(key).read_bytes()
         except FileNotFoundError:
             return None
         if sealed[:HASH_BYTES] != _seal(key, sealed[HASH_BYTES:]):
@@ -56,6 +59,10 @@ class Store:
         arrays = dict(unpack(sealed[HASH_BYTES:]))
         kind, settings, file, symbols, day = json.loads(arrays.pop(ABOUT).item())
         return Fit(key, Spec(kind, settings, file, source), tuple(symbols), date.fromisoformat(day), arrays)
+
+    def saved_at(self, key: str) -> float:
+        """A Unix time, or 0 if there is no such fit."""
+        return self._path(key).stat().st_mtime if self._path(key).exists() else 0
 
     def keep_only(self, keys: Collection[str]) -> None:
         for path in self.folder.glob("*.model"):
