@@ -11,8 +11,8 @@ class Consensus(Strategy):
     speed: float = 0.2
 
     def decide(self, day: Day) -> Weights:
-        views = [day.forecast(model, self.horizon).expected_return for model in ("lstm", "gru", "naive_bayes")]
         combined = day.forecast("ensemble", self.horizon)
+        views = [day.forecast(model, self.horizon).expected_return for model in ("lstm", "gru", "naive_bayes")]
         appeal = np.nan_to_num(combined.expected_return.clip(min=0) / combined.risk**2)
         ideal = appeal / max(appeal.sum(), 1e-9)
         weights = ideal if day.is_first else day.weights + self.speed * (ideal - day.weights)

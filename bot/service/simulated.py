@@ -11,7 +11,7 @@ from bot.service.context import Context
 from bot.service.desk import Dealings, TradingDay, book_entry, flatten_orders, record_plan
 from bot.trade.book import Fills
 from bot.trade.orders import Order, Purpose, State
-from bot.trade.simulator import DAYS_UNTIL_DELISTED, delisted, fill_at_open
+from bot.trade.simulator import DAYS_UNTIL_DELISTED, delisted, fill_at_open, starting_cash
 
 
 class SimulatedDesk:
@@ -21,7 +21,7 @@ class SimulatedDesk:
         self._context, self._ledger = context, context.ledger
 
     def starting_cash(self) -> float:
-        return self._context.config.broker.cash
+        return starting_cash(self._context.config)
 
     def trade(self, stored: StoredBook, day: date) -> None:
         halted = self._ledger.journal.halted() if stored.name == ACCOUNT else ()

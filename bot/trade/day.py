@@ -23,8 +23,17 @@ MAX_HISTORY = 1260
 _BAND_WIDTH = 2.5631
 
 
+@dataclass(frozen=True)
+class Need:
+    model: str
+    horizon: int
+
+
+@dataclass
 class ForecastNeeded(BaseException):
-    """A strategy asked for a model that has not been run. The caller runs it and asks again."""
+    """A strategy asked for forecasts that are not at hand. The caller makes them and asks again."""
+
+    need: Need
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:
@@ -53,6 +62,7 @@ class Evidence:
 
     bars: Bars
     forecasts: Mapping[str, Forecasts | None]
+    horizons: tuple[int, ...] = tuple(range(1, MAX_HORIZON + 1))  # those that the forecasts' arrays hold
 
     @cached_property
     def adjustment(self) -> Floats:
@@ -94,16 +104,17 @@ class Day:
         return self._own(self._book.days_held.copy())
 
     def forecast(self, model: str = "ensemble", horizon: int = 1) -> Forecast:
-        if not 1 <= horizon <= MAX_HORIZON:
+        if horizon not in range(1, MAX_HORIZON + 1):
             raise ValueError(f"horizon must be from 1 to {MAX_HORIZON}, not {horizon}")
-        if model not in self._evidence.forecasts:
-            raise ForecastNeeded(model)
+        if model not in self._evidence.forecasts or horizon not in self._evidence.horizons:
+            raise ForecastNeeded(Need(str(model), int(horizon)))
         made = self._evidence.forecasts[model]
         if made is None:
             raise LookupError(f"model '{model}' made no forecast")
         row = int(made.dates.searchsorted(self._evidence.bars.dates[self._row]))
         arrays = (made.expected_return, made.p_up, made.base_rate, made.quantiles)
-        forecast = Forecast(*(_read_only(array[row, :, horizon - 1].astype(float)) for array in arrays))
+        step = self._evidence.horizons.index(horizon)
+        forecast = Forecast(*(_read_only(array[row, :, step].astype(float)) for array in arrays))
         self.tradable = _read_only(self.tradable & ~(np.isnan(forecast.expected_return) & np.isnan(forecast.p_up)))
         return forecast
 

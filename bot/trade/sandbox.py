@@ -23,7 +23,7 @@ class Description(NamedTuple):
 
 
 def describe(specs: Sequence[StrategySpec], executor: Executor, seconds: float) -> list[Description]:
-    outcomes = dict(executor.map(_describe, [(spec,) for spec in specs], seconds=seconds))
+    outcomes = dict(executor.map(describe_in_worker, [(spec,) for spec in specs], seconds=seconds))
     return [
         Description(problem=f"strategies/{spec.file}.py cannot be loaded: {outcome.reason}")
         if isinstance(outcome := outcomes[index], Failure)
@@ -37,13 +37,8 @@ def check(specs: Sequence[StrategySpec], models: Collection[str], executor: Exec
     for spec, description in zip(specs, describe(specs, executor, seconds), strict=True):
         if description.problem:
             raise BadInput(description.problem)
-        check_model_setting(spec, description.settings, models)
-
-
-def check_model_setting(spec: StrategySpec, settings: dict[str, Any], models: Collection[str]) -> None:
-    model = settings.get("model")
-    if "model" in spec.settings and isinstance(model, str) and model not in models:
-        raise BadInput(f"config/bot.toml: strategies.{spec.name}: unknown model '{model}'. {suggest(model, models)}")
+        if isinstance(model := spec.settings.get("model"), str) and model not in models:
+            raise BadInput(f"config/bot.toml: strategies.{spec.name}: no model '{model}'. {suggest(model, models)}")
 
 
 def answers(
@@ -55,7 +50,7 @@ def answers(
     return [Answer(failure=outcome.reason) if isinstance(outcome, Failure) else outcome for outcome in ordered]
 
 
-def _describe(spec: StrategySpec) -> Description:
+def describe_in_worker(spec: StrategySpec) -> Description:
     try:
         with redirect_stdout(sys.stderr):
             strategy = spec.build()
@@ -70,4 +65,4 @@ def _answer(spec: StrategySpec, book: Book, evidence: Evidence) -> Answer | str:
         with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
             return ask(spec.build(), Day(evidence, len(evidence.bars.dates) - 1, book, is_first))
     except ForecastNeeded as needed:
-        return str(needed)
+        return needed.need.model

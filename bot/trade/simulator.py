@@ -3,10 +3,15 @@
 import numpy as np
 
 from bot.core.arrays import Flags, Floats
+from bot.core.config import Config
 from bot.trade.book import Book, Fills
 from bot.trade.sizing import fit_to_cash
 
 DAYS_UNTIL_DELISTED = 10
+
+
+def starting_cash(config: Config) -> float:
+    return min(config.broker.cash, config.limits.capital or np.inf)
 
 
 def delisted(book: Book, close: Floats) -> Flags:
