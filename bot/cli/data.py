@@ -16,6 +16,7 @@ app = typer.Typer()
 data = typer.Typer()
 app.add_typer(data, name="data")
 
+_EMPTY = "No bars are stored. Run `paperbot data refresh` or `paperbot data import FILE`."
 Symbols = Annotated[list[str] | None, typer.Argument(metavar="[SYMBOL]...", help="Only these symbols.")]
 
 
@@ -50,7 +51,7 @@ def summary(context: typer.Context, as_json: AsJson = False, as_csv: AsCsv = Fal
     rows = summary_rows(market, market.store.symbols(), {})
     print_table(rows, as_json=as_json, as_csv=as_csv)
     if not rows:
-        typer.echo("No bars are stored. Run `paperbot data refresh` or `paperbot data import FILE`.", err=True)
+        typer.echo(_EMPTY, err=True)
 
 
 @data.command(epilog="Example: paperbot data refresh")
@@ -117,7 +118,8 @@ def show(
 def check(context: typer.Context, symbols: Symbols = None, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
     """List what the checks found in the stored bars. Exits with 1 if anything is suspect."""
     from bot.cli.output import print_table, progress
-    from bot.market.listing import finding_rows
+    from bot.market.listing import FINDING_FIELDS, finding_rows
+    from bot.report.tables import plural
 
     market, config = _open(context)
     asked = parse_symbols(" ".join(symbols or ()))
@@ -128,18 +130,18 @@ def check(context: typer.Context, symbols: Symbols = None, as_json: AsJson = Fal
     names = asked or sorted({*market.store.symbols(), *problems})
     rows = finding_rows(market, names, problems)
     if rows or as_json or as_csv:
-        print_table(rows, as_json=as_json, as_csv=as_csv)
+        print_table(rows, as_json=as_json, as_csv=as_csv, heading=FINDING_FIELDS)
     elif names:
-        typer.echo(f"Nothing was found in the bars of {len(names)} symbol{'s' * (len(names) > 1)}.")
+        typer.echo(f"Nothing was found in the bars of {plural(len(names), 'symbol')}.")
     else:
-        typer.echo("No bars are stored. Run `paperbot data refresh` or `paperbot data import FILE`.")
+        typer.echo(_EMPTY)
     if any(row["severity"] == "suspect" for row in rows):
         raise typer.Exit(1)
 
 
 @data.command(epilog="Example: paperbot data remove AAPL")
 def remove(context: typer.Context, symbol: Annotated[str, typer.Argument(metavar="SYMBOL")]) -> None:
-    """Delete a symbol's imported bars or, if it has none, its fetched ones. The next refresh fetches afresh."""
+    """Delete a symbol's stored bars. If it has imported ones, only those go, and the source's are used again."""
     from bot.market.listing import not_stored
 
     market, _ = _open(context)

@@ -32,6 +32,8 @@ _NEW_UNIT_DAYS = 20
 _SPLIT_WINDOW = 10
 _JUMP = np.log(1.8)
 _SPLIT_LIKE_HOLD = 3
+_WINDFALL = np.log(2.5)
+_WINDFALL_HOLD = 15  # long enough for a simulated holding to become cash at its last good close
 _OPEN_SLACK, _CLOSE_SLACK = 1.02, 1.005  # auctions print a little outside the day's range
 _WIDEST_RANGE = 20
 
@@ -132,19 +134,24 @@ def _unit_errors(values: Floats) -> Flags:
 
 
 def _unconfirmed_jumps(values: Floats) -> Flags:
-    """A jump on quiet volume waits a day, or three if it looks like a split that the source has yet to report."""
+    """A jump on quiet volume is believed only once it has held for a while."""
     held = np.zeros(values.shape[1], dtype=bool)
     moves, settled = _moves(values[ADJ_CLOSE]), 0
     for start in np.flatnonzero(np.abs(moves) > _JUMP).tolist():
         if start <= settled:
             continue
-        factor = np.exp(abs(moves[start]))
-        days = _SPLIT_LIKE_HOLD if abs(factor / round(factor) - 1) < 0.05 else 1
-        settled = start
-        while settled < min(start + days, len(held)) and _is_unexplained(values, settled, start - 1):
+        settled, stop = start, min(start + _days_to_confirm(moves[start]), len(held))
+        while settled < stop and _is_unexplained(values, settled, start - 1):
             held[settled] = True
             settled += 1
     return held
+
+
+def _days_to_confirm(move: float) -> int:
+    if move > _WINDFALL:
+        return _WINDFALL_HOLD
+    factor = np.exp(abs(move))
+    return _SPLIT_LIKE_HOLD if abs(factor / round(factor) - 1) < 0.05 else 1  # a split that is yet to be reported?
 
 
 def _is_unexplained(values: Floats, row: int, last_good: int) -> bool:

@@ -10,6 +10,7 @@ from bot.market.history import CLOSE, COLUMNS, SUSPECT, Kind
 from bot.market.market import Market
 
 Row = dict[str, Any]
+FINDING_FIELDS = ("symbol", "date", "until", "severity", "finding", "detail")
 
 
 def summary_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, str]) -> list[Row]:
@@ -58,7 +59,7 @@ def finding_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, 
         is_listed = any(each.detail in problems.get(symbol, "") for each in findings)
         if symbol in problems and not is_listed and symbol not in market.store.imported():
             rows.append((symbol, None, None, "suspect", "not read", problems[symbol]))
-    return [dict(zip(("symbol", "date", "until", "severity", "finding", "detail"), row, strict=True)) for row in rows]
+    return [dict(zip(FINDING_FIELDS, row, strict=True)) for row in rows]
 
 
 def not_stored(market: Market, symbol: str) -> BadInput:

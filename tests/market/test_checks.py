@@ -53,6 +53,11 @@ def test_a_crash_on_quiet_volume_waits_and_is_then_believed(history, factor, hel
     assert rows_under(history) == held
 
 
+def test_a_windfall_on_quiet_volume_waits_three_weeks(history):
+    history.values[PRICES, 50:] *= 11.8
+    assert rows_under(history) == list(range(50, 65))
+
+
 def test_a_change_of_unit_is_suspect_until_it_has_lasted_a_month(history):
     history.values[PRICES, 100:] /= 100
     assert rows_under(history.take(slice(120))) == list(range(100, 120))

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping
 from datetime import UTC, date, datetime, time, timedelta, timezone
+from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from bot.market.reader.style import Style, Unreadable, how_to_choose
@@ -46,6 +47,7 @@ def parse_dates(lines: Mapping[str, int], style: Style) -> dict[str, date]:
     return days | _trading_days(stamps, style.zone)
 
 
+@lru_cache(maxsize=16_384)  # a folder's files share their dates
 def _parse(text: str) -> tuple[date | _Numbers, time | None]:
     """A day, or three numbers whose order is unknown; and the time, if it has an offset and is not midnight."""
     text = "".join(c for c in unicodedata.normalize("NFKD", text.lower()) if not unicodedata.combining(c))
