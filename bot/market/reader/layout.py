@@ -138,7 +138,9 @@ def _is_table_of_closes(cells: list[str]) -> bool:
     first, rest = _field(cells[0]) if cells else None, [cell for cell in cells[1:] if cell]
     are_tickers = all(re.fullmatch(_TICKER, cell) and re.search("[A-Z]", cell) for cell in rest)
     # LOW, C and O are symbols as well as fields.
-    are_fields = sum(_field(cell) is not None for cell in rest) * 2 > len(rest) or "CLOSE" in rest
+    are_fields = sum(_field(cell) is not None for cell in rest) * 2 > len(rest) or bool(
+        {"CLOSE", "PRICE", "LAST"} & set(rest)
+    )
     return bool(first and first[0] in ("date", "symbol") and rest and are_tickers and not are_fields)
 
 
