@@ -1,14 +1,29 @@
 import pytest
 
+from bot.core.executor import Executor
 from bot.market.calendar import load_calendar
 from tests.fakes.alpaca import FakeAlpaca
 from tests.fakes.inbox import Inbox
+from tests.service.rig import Rig
 from tests.support import random_bars
 
 
 @pytest.fixture(scope="session")
-def calendar(tmp_path_factory):
-    return load_calendar("XNYS", tmp_path_factory.mktemp("calendar"))
+def calendar_cache(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("calendar")
+    load_calendar("XNYS", folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def calendar(calendar_cache):
+    return load_calendar("XNYS", calendar_cache)
+
+
+@pytest.fixture(scope="session")
+def service_executor():
+    with Executor(workers=1) as executor:
+        yield executor
 
 
 @pytest.fixture
@@ -24,3 +39,18 @@ def inbox():
     fake = Inbox()
     yield fake
     fake.close()
+
+
+@pytest.fixture
+def make_rig(tmp_path, service_executor, calendar_cache, monkeypatch):
+    """Takes the arguments of `Rig.build`, from `script` on."""
+    monkeypatch.setattr("bot.report.logs.overview", lambda *_: "")  # the charts take longer than a week's trading
+    rigs = []
+
+    def make(*arguments, **keywords):
+        rigs.append(Rig.build(tmp_path / f"bot{len(rigs)}", service_executor, calendar_cache, *arguments, **keywords))
+        return rigs[-1]
+
+    yield make
+    for rig in rigs:
+        rig.stop()
