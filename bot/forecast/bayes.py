@@ -50,7 +50,7 @@ class NaiveBayes(Estimator):
         scaled = ahead / series.volatility[rows, symbols, None]
         fits = [self._learn_horizon(samples, returns) for returns in scaled.T]
         stacked = {name: np.array([fit[name] for fit in fits]) for name in fits[0]}
-        return stacked | {"usual": usual, "base_rate": series.base_rate(self.horizon)}
+        return stacked | {"usual": usual, "drift": series.drift(), "base_rate": series.base_rate(self.horizon)}
 
     def _learn_horizon(self, samples: Floats, returns: Floats) -> Fitted:
         moved = np.abs(returns) > 0  # leaves out unchanged days, and those with no outcome yet
@@ -58,10 +58,10 @@ class NaiveBayes(Estimator):
         rose = returns > 0
         if min(rose.sum(), (~rose).sum()) < 2:
             raise BadInput("its price needs days that rose and days that fell to learn from")
-        fit = {**_gaussians(samples, rose), "counts": np.bincount(rose)}
+        fit = dict(_gaussians(samples, rose))
         if self.calibrate:
             fit |= _calibration(samples, rose, _log_odds(fit, samples))
-            fit["moves"] = np.array([returns[side].clip(-20, 20).mean() for side in (~rose, rose)])
+            fit["move"] = np.array(np.abs(returns).clip(0, 20).mean())
         return fit
 
     def forecast(self, fitted: Fitted, bars: Bars, related: Bars, start: int) -> Forecasts:
@@ -77,9 +77,8 @@ class NaiveBayes(Estimator):
         if not self.calibrate:
             return days.forecasts(p_up=sigmoid(prior + odds), base_rate=base_rate)
         lean = fitted["lean"] * ((odds - fitted["centre"]) / fitted["spread"]).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
-        (falls, rises), (fall, rise) = fitted["counts"].T, fitted["moves"].T
-        pooled = sigmoid(np.log(rises / falls) + lean)
-        expected = days.of(series.volatility)[:, None] * (pooled * rise + (1 - pooled) * fall)
+        move = days.of(series.volatility)[:, None] * fitted["move"]
+        expected = fitted["drift"] * np.arange(1, self.horizon + 1) + (2 * sigmoid(lean) - 1) * move
         return days.forecasts(p_up=sigmoid(prior + lean), base_rate=base_rate, expected_return=expected)
 
 

@@ -21,7 +21,15 @@ from bot.forecast.recurrent import Recurrent
 Table = Mapping[str, Any]
 ESTIMATORS: dict[str, type[Estimator]] = {"recurrent": Recurrent, "bayes": NaiveBayes, "garch": Garch}
 
-_CLASSIC = {"scope": "symbol", "target": "price", "loss": "mse", "stretch": 1, "smoothing": 0, "learning_rate": 0.001}
+_CLASSIC = {
+    "scope": "symbol",
+    "target": "price",
+    "loss": "mse",
+    "stretch": 1,
+    "smoothing": 0,
+    "weight_decay": 0,
+    "learning_rate": 0.001,
+}
 _MULTIDAY = _CLASSIC | {"inputs": ["open", "high", "low", "adj_close", "volume"], "batch": 10, "holdout": 0.1}
 _STACKED = _CLASSIC | {"inputs": ["close"], "horizon": 1, "window": 60, "batch": 32, "epochs": 25}
 _BAYES = {"scope": "symbol", "inputs": ["ratio"], "window": 9, "horizon": 1, "priors": "equal", "calibrate": False}

@@ -10,13 +10,13 @@ from pydantic import AfterValidator
 from bot.core.arrays import Dates, Floats
 from bot.core.errors import suggest
 from bot.core.names import canonical_symbol
-from bot.forecast.series import LEAST_VOLATILITY, Series, ema, lagged, recent_mean
+from bot.forecast.series import LEAST_VOLATILITY, Series, decayed_sum, ema, lagged, recent_mean
 
-QUARTER, YEAR = 63, 252
-LOOKBACK = YEAR + 48  # days before its first forecast that a model reads
+LOOKBACK = 300  # trading days before its first forecast that a model reads
+QUARTERS = {91: 0.25, 182: 0.2, 273: 0.15, 364: 0.4}  # calendar days back, all to the same weekday, and their weights
 OTHER_SYMBOL = "symbol:"
 PRICES = ("open", "high", "low", "close", "adj_close")
-_SPANNED = re.compile(r"(ema|rsi|return|volatility)_([1-9]\d{0,2})")
+_SPANNED = re.compile(r"(ema|rsi|return|trend|range|volatility)_([1-9]\d{0,2})")
 
 
 def _rsi(series: Series, span: int) -> Floats:
@@ -26,11 +26,33 @@ def _rsi(series: Series, span: int) -> Floats:
     return gain / np.where(movement > 0, movement, np.nan)
 
 
-def _echo(series: Series, days: int) -> Iterator[Floats]:
-    """Volume `days` before tomorrow, this week and next week: earnings come round, and move the price."""
-    volume = np.nan_to_num(series.relative_volume)
-    for first, last in ((1, 1), (1, 5), (6, 10)):
-        yield np.maximum.reduce([lagged(volume, days - ahead) for ahead in range(first, last + 1)])
+def _earnings(series: Series) -> Iterator[Floats]:
+    """Results come out each quarter, mostly on the same weekday, and show as a price gap on high volume.
+
+    Gives how likely such a day is tomorrow and over the next two weeks, and whether one has just been.
+    """
+    surge = np.nan_to_num(series.log_volume - lagged(recent_mean(series.log_volume, 10), 1))
+    event = surge.clip(0, 1.5) * np.nan_to_num(np.abs(series.gap) / lagged(series.volatility, 1)).clip(0, 3)
+    dates, events = series.bars.dates, np.nan_to_num(series.by_day(event))
+    due = np.zeros(((dates[-1] - dates[0]).astype(int) + max(QUARTERS) + 1, len(series.counts)), np.float32)
+    for days, weight in QUARTERS.items():
+        due[(dates - dates[0]).astype(int) + days] += weight * events
+
+    def due_in(weekdays: int) -> Floats:
+        return due.take((np.busday_offset(dates, weekdays, roll="backward") - dates[0]).astype(int), axis=0)
+
+    def due_within(first: int, last: int) -> Floats:
+        return np.sqrt(sum(due_in(weekdays) ** 2 for weekdays in range(first, last + 1)))
+
+    today, tomorrow, *later = map(series.closed_up, (*map(due_in, range(3)), due_within(1, 5), due_within(6, 10)))
+    yield from (tomorrow, tomorrow * surge.clip(-0.3, 1), *later, event, today * event)
+    yield np.sqrt(decayed_sum(event**2, 0.93))
+
+
+def _usual_range(series: Series, span: int) -> Floats:
+    """A geometric mean, which one wild day hardly moves."""
+    logs = np.log(np.where(series.day_range > 0, series.day_range, np.nan))
+    return recent_mean(logs, span) - np.log(series.volatility)
 
 
 _MEASURES: dict[str, Callable[[Series], Floats]] = {
@@ -45,11 +67,12 @@ _MEASURES: dict[str, Callable[[Series], Floats]] = {
 }
 _SPANNED_MEASURES: dict[str, Callable[[Series, int], Floats]] = {
     "rsi": _rsi,
+    "range": _usual_range,
+    "trend": lambda series, span: recent_mean(series.returns, span) / series.volatility,
     "return": lambda series, span: np.log(series.close / lagged(series.close, span)) / series.volatility / span**0.5,
     "volatility": lambda series, span: np.log(series.volatility_over(span) / series.volatility),
 }
-_ECHOES = {"quarter_ago": QUARTER, "year_ago": YEAR}
-_NAMES = (*PRICES, "volume", "macd", *_MEASURES, *_ECHOES)
+_NAMES = (*PRICES, "volume", "macd", "earnings", *_MEASURES)
 
 
 def _input_name(text: str) -> str:
@@ -57,7 +80,7 @@ def _input_name(text: str) -> str:
     if name.startswith(OTHER_SYMBOL):
         return OTHER_SYMBOL + canonical_symbol(text.partition(":")[2])
     if name not in _NAMES and not _SPANNED.fullmatch(name):
-        examples = ("ema_20", "rsi_14", "return_5", "volatility_5", "symbol:SPY")
+        examples = ("ema_20", "rsi_14", "return_5", "trend_5", "range_5", "volatility_5", "symbol:SPY")
         raise ValueError(f"unknown input '{text}'. {suggest(name, (*_NAMES, *examples))}")
     return name
 
@@ -83,8 +106,8 @@ def _columns(series: Series, name: str, anchor: Dates | None) -> Iterator[Floats
     spanned = _SPANNED.fullmatch(name)
     if name in _MEASURES:
         yield _MEASURES[name](series)
-    elif name in _ECHOES:
-        yield from _echo(series, _ECHOES[name])
+    elif name == "earnings":
+        yield from _earnings(series)
     elif spanned and spanned[1] in _SPANNED_MEASURES:
         yield _SPANNED_MEASURES[spanned[1]](series, int(spanned[2]))
     elif name == "volume":

@@ -13,6 +13,7 @@ from bot.core.arrays import Floats
 
 Cell = Literal["lstm", "gru", "rnn"]
 GATES = {"lstm": 4, "gru": 3, "rnn": 1}
+MEMORY_DECAY = 30
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,11 @@ class Network:
             if self.cell == "lstm":
                 bias[:, len(recurrent) : 2 * len(recurrent)] = 1  # the forget gate starts open
         return weights
+
+    def decay(self, rate: float) -> Floats:
+        """Each weight's pull towards zero. Memory gets most, as it lets a network learn the market's past by heart."""
+        pulls = [*(1, MEMORY_DECAY, 0) * len(self.layers), 1, 0]
+        return np.repeat(rate * np.array(pulls, np.float32), self.sizes)
 
     def states(self, weights: Floats, inputs: Floats) -> Floats:
         """The top layer's state after each step of `inputs`, which are (step, sequence, feature).

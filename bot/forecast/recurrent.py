@@ -14,19 +14,19 @@ from bot.forecast.forecasts import Forecasts
 from bot.forecast.network import Cell, Network
 from bot.forecast.samples import Samples
 from bot.forecast.series import Days, Series
-from bot.forecast.targets import Prices, Returns
+from bot.forecast.targets import QUANTILE_PARTS, Prices, Returns
 from bot.market.bars import Bars
 
 WINDOWS_AT_ONCE = 256
 DEFAULT_INPUTS = (
-    *("return", "move", "gap", "range", "relative_volume", "volatility_5", "volatility_250"),
-    *("quarter_ago", "year_ago"),
+    *("return", "move", "gap", "range", "relative_volume", "earnings", "trend_5", "trend_40"),
+    *("volatility_5", "volatility_250", "range_3", "range_10", "range_40", "range_250"),
 )
 
 
 class Recurrent(Estimator):
     cell: Cell = "lstm"
-    layers: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(default=(16,), min_length=1, max_length=8)
+    layers: tuple[Annotated[int, Field(ge=1, le=1024)], ...] = Field(default=(24,), min_length=1, max_length=8)
     dropout: float = 0
     inputs: tuple[Input, ...] = Field(default=DEFAULT_INPUTS, min_length=1, max_length=64)
     target: Literal["return", "price"] = "return"
@@ -37,10 +37,11 @@ class Recurrent(Estimator):
     epochs: int | None = Field(default=None, ge=1, le=10_000)
     steps: int | None = Field(default=None, ge=1, le=1_000_000)
     optimiser: Literal["adam", "rmsprop", "sgd", "adadelta"] = "adam"
-    learning_rate: float = Field(default=0.003, gt=0, le=10)
+    learning_rate: float = Field(default=0.01, gt=0, le=10)
     loss: Literal["quantile", "mse", "mae", "huber"] = "quantile"
+    weight_decay: float = Field(default=2e-5, ge=0, le=1)
     smoothing: float = Field(default=0.98, ge=0, lt=1)
-    shrink: float = Field(default=0.7, ge=0, le=1)
+    shrink: float = Field(default=0.6, ge=0, le=1)
     seed: int = Field(default=0, ge=0)
 
     @field_validator("dropout")
@@ -74,7 +75,8 @@ class Recurrent(Estimator):
         return Returns(self.inputs, outputs, self.horizon, self.loss == "quantile", self.shrink)
 
     def _network(self, fitted: Fitted, inputs: Floats) -> Network:
-        return Network(self.cell, inputs.shape[-1], self.layers, fitted["offset"].size)
+        outputs = fitted["usual"].shape[-1] * (QUANTILE_PARTS if self.loss == "quantile" else 1)
+        return Network(self.cell, inputs.shape[-1], self.layers, outputs)
 
     def learn(self, bars: Bars, related: Bars) -> Fitted:
         return next(self.learn_in_stages(bars, related, ()))[1]
@@ -90,7 +92,14 @@ class Recurrent(Estimator):
         samples = Samples(inputs, targets, series.counts - self.horizon, self.window, self.stretch)
         training = trainer(network, self.optimiser, self.loss)
         weights = network.initial_weights(rng, silent=self.target == "return")
-        training.start(weights, fitted["offset"], self.learning_rate, self.dropout, self.smoothing)
+        training.start(
+            weights,
+            fitted["usual"],
+            learning_rate=self.learning_rate,
+            decay=self.weight_decay,
+            dropout=self.dropout,
+            smoothing=self.smoothing,
+        )
         batches, done = samples.batches(self.batch, self.layers if self.dropout else (), rng), 0
         for stage in sorted(set(stages)) or [self.epochs or self.steps or _usual_steps(samples.days)]:
             steps = stage * samples.steps_per_epoch(self.batch) if self.epochs else stage

@@ -11,6 +11,7 @@ from bot.forecast.forecasts import Forecasts
 from bot.market.bars import Bars
 
 LEAST_VOLATILITY = 1e-4  # keeps a price that has stood still from dividing by zero
+DRIFT_DOUBT_DAYS = 2500  # it takes ten years for a mean return to be half signal
 
 
 def has_bar(bars: Bars) -> Flags:
@@ -75,6 +76,12 @@ class Series:
             return values
         return np.take_along_axis(np.where(self.present, values, np.nan), self._order, axis=0)
 
+    def by_day(self, values: Floats) -> Floats:
+        """Undoes `closed_up`."""
+        if self._order is None:
+            return values
+        return np.where(self.present, np.take_along_axis(values, self.present.cumsum(axis=0) - 1, axis=0), np.nan)
+
     def price(self, column: str) -> Floats:
         """A missing open, high or low counts as the close."""
         if column in ("close", "adj_close"):
@@ -116,9 +123,12 @@ class Series:
         return self.volatility_over(40)
 
     @cached_property
+    def log_volume(self) -> Floats:
+        return np.log(np.where(self.volume > 0, self.volume, np.nan))
+
+    @cached_property
     def relative_volume(self) -> Floats:
-        logs = np.log(np.where(self.volume > 0, self.volume, np.nan))
-        return logs - recent_mean(logs, 40)
+        return self.log_volume - recent_mean(self.log_volume, 40)
 
     def ahead(self, horizon: int, column: str = "close") -> Floats:
         """What a forecast aims at: log returns from the close to `column` 1 to `horizon` bars later, on a last axis."""
@@ -130,6 +140,11 @@ class Series:
         ahead = self.ahead(horizon)
         rate: Floats = (ahead > 0).sum(axis=0) / np.maximum(np.isfinite(ahead).sum(axis=0), 1)
         return rate
+
+    def drift(self) -> Floats:
+        """The mean daily log return of all symbols, drawn towards zero as far as a short history calls for."""
+        days = self.counts.max()
+        return np.array(np.nanmean(self.returns) * days / (days + DRIFT_DOUBT_DAYS))
 
     def on(self, day: Dates, values: Floats) -> Floats:
         """Each symbol's value at its last bar up to `day`."""

@@ -1,7 +1,8 @@
 """What a network is taught to say, and how its outputs become forecasts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,6 +15,20 @@ from bot.forecast.series import Days, Series
 MOST_DEVIATIONS = 6
 MOST_SAMPLES = 100_000  # enough to measure a mean or a quantile of the training set
 PRIOR_DAYS = 10_000  # how many of a symbol's own days count as much as the pool's share of rises
+DOUBT_DAYS = 50  # for each day of a horizon: the history at which its own quantiles count for half
+UNSEEN_WIDENING = 0.012  # bands that fit the training days are this much too narrow for later ones
+QUANTILE_PARTS = 3
+TAILS = np.array([[0.3], [0.15], [-0.15], [0], [-0.15], [0.15], [0.3]], np.float32)
+CENTRE_SCALE = 0.2  # the centre is nearly all noise, so it learns slowly
+
+
+def reshaped_quantiles(usual: Any, spread: Any, tails: Any, centre: Any, exp: Callable[[Any], Any] = np.exp) -> Any:
+    """The usual quantiles, (level, target), widened and moved by a network's three outputs for each target.
+
+    Takes NumPy's arrays or TensorFlow's, so that training and forecasting share it.
+    """
+    median = usual[len(LEVELS) // 2]
+    return median + (usual - median) * exp(spread + tails * TAILS) + CENTRE_SCALE * centre
 
 
 def _sample(values: Floats) -> Floats:
@@ -45,7 +60,7 @@ class Prices(Target):
     def prepare(self, series: Series) -> tuple[Fitted, Floats, Floats]:
         """The scalers, and the inputs and targets that they give."""
         anchor = series.bars.dates[-1:]
-        fitted = {"anchor": anchor, "offset": np.zeros(len(self.outputs) * self.horizon)}
+        fitted = {"anchor": anchor, "usual": np.zeros(len(self.outputs) * self.horizon)}
         for name, names in (("input", self.inputs), ("output", self.outputs)):
             levels = features(series, names, anchor)
             lowest, highest = np.fmin.reduce(levels), np.fmax.reduce(levels)
@@ -81,19 +96,26 @@ class Returns(Target):
         inputs = features(series, self.inputs)
         sample = np.ma.masked_invalid(_sample(inputs))
         targets = self._ahead(series) / self._unit(series.volatility)
-        known = _sample(targets[20:])
-        known = known[np.isfinite(known).all(axis=(1, 2))]
-        mean = known.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS).mean(axis=0)
         rate = series.base_rate(self.horizon)
         own = (series.counts / (series.counts + PRIOR_DAYS))[:, None]
+        trust = series.counts.max() / (series.counts.max() + DOUBT_DAYS * np.arange(1, self.horizon + 1))
+        pooled = 0.5 + trust * (np.average(rate, axis=0, weights=series.counts) - 0.5)
         fitted = {
             "input_mean": sample.mean(axis=0).filled(0),
             "input_spread": np.maximum(sample.std(axis=0).filled(1), 1e-6),
-            "mean": mean,
-            "offset": np.moveaxis(np.quantile(known, LEVELS, axis=0), 0, -1) if self.quantiles else mean,
-            "usual_p_up": own * rate + (1 - own) * np.average(rate, axis=0, weights=series.counts),
+            "drift": series.drift(),
+            "usual": self._usual(_sample(targets[20:]), trust),
+            "usual_p_up": own * rate + (1 - own) * pooled,
         }
         return fitted, self._standardised(fitted, inputs), targets.clip(-3 * MOST_DEVIATIONS, 3 * MOST_DEVIATIONS)
+
+    def _usual(self, targets: Floats, trust: Floats) -> Floats:
+        known = targets[np.isfinite(targets).all(axis=(1, 2))]
+        if not self.quantiles:
+            return known.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS).mean(axis=0).ravel()
+        measured = np.quantile(known, LEVELS, axis=0)
+        plain = (measured - measured[::-1]).mean(axis=-1, keepdims=True) / 2  # the same at every horizon, and even
+        return (trust * measured + (1 - trust) * plain).reshape(len(LEVELS), -1)
 
     def scaled_inputs(self, fitted: Fitted, series: Series) -> Floats:
         return self._standardised(fitted, features(series, self.inputs))
@@ -105,15 +127,18 @@ class Returns(Target):
         return inputs.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=inputs)
 
     def decode(self, fitted: Fitted, series: Series, days: Days, outputs: Floats) -> Forecasts:
-        unit, usual = self._unit(days.of(series.volatility)), fitted["offset"]
-        outputs = outputs.reshape(-1, *usual.shape)
+        shape = (-1, len(self.outputs), self.horizon)
+        unit, usual = self._unit(days.of(series.volatility)), fitted["usual"]
         if not self.quantiles:
-            return self._forecasts(fitted, days, unit * (usual + (1 - self.shrink) * outputs))
-        centre = outputs[..., 2:5].mean(axis=-1)
-        shift = (1 - self.shrink) * centre
-        quantiles = np.sort((usual + outputs - self.shrink * centre[..., None])[:, 0], axis=-1)
+            return self._forecasts(fitted, days, unit * (usual + (1 - self.shrink) * outputs).reshape(shape))
+        spread, tails, centre = np.split(outputs[:, None], QUANTILE_PARTS, axis=-1)
+        centre = (1 - self.shrink) * centre
+        spread = spread + UNSEEN_WIDENING * np.sqrt(1 + np.arange(usual.shape[-1]) % self.horizon)
+        quantiles = np.sort(reshaped_quantiles(usual, spread, tails, centre)[..., : self.horizon].swapaxes(1, 2))
+        shift = CENTRE_SCALE * centre.reshape(shape)
         # Half of all outcomes lie between the quartiles, which gives the density that a shift moves past zero.
         density = 0.5 / np.maximum(quantiles[..., 4] - quantiles[..., 2], 0.1)
         p_up = (fitted["usual_p_up"][days.symbols] + density * shift[:, 0]).clip(0.01, 0.99)
-        expected = unit * (fitted["mean"] + shift)
+        medians = usual[len(LEVELS) // 2].reshape(shape)
+        expected = fitted["drift"] * np.arange(1, self.horizon + 1) + unit * (shift + medians - medians[:, :1])
         return self._forecasts(fitted, days, expected, p_up=p_up, quantiles=unit[:, 0, :, None] * quantiles)

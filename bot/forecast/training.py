@@ -13,16 +13,20 @@ from bot.forecast.cells import CELLS, Tensor, Tensors
 from bot.forecast.forecasts import LEVELS
 from bot.forecast.network import Network
 from bot.forecast.samples import DRAWS, Batch
+from bot.forecast.targets import QUANTILE_PARTS, reshaped_quantiles
 
 BYTES_AT_ONCE = 1_000_000  # small batches go to TensorFlow several at a time, as each call has a cost
 
 
 @tf.function(jit_compile=True, autograph=False)
-def _quantile_slope(outputs: Tensor, targets: Tensor, shares: Tensor) -> Tensor:
+def _quantile_slope(outputs: Tensor, usual: Tensor, targets: Tensor, shares: Tensor) -> Tensor:
     """The gradient of the quantile loss, which needs only the side of each quantile that the outcome fell on."""
-    below = tf.repeat(targets, len(LEVELS), axis=-1) < outputs
-    levels = np.tile(LEVELS, targets.shape[-1]).astype(np.float32)
-    return (tf.cast(below, tf.float32) - levels) * (shares[:, None] / len(levels))
+    with tf.GradientTape() as tape:
+        tape.watch(outputs)
+        parts = [part[:, None] for part in tf.split(outputs, QUANTILE_PARTS, axis=1)]
+        quantiles = reshaped_quantiles(usual, *parts, exp=tf.exp)
+    sides = tf.cast(targets[:, None] < quantiles, tf.float32) - LEVELS[:, None]
+    return tape.gradient(quantiles, outputs, sides * shares[:, None, None] / usual.shape.num_elements())
 
 
 class Trainer:
@@ -36,10 +40,13 @@ class Trainer:
         self._optimiser.build([self._weights])
         self._run = tf.function(self._steps, jit_compile=network.cell != "lstm", autograph=False)
 
-    def start(self, weights: Floats, offset: Floats, learning_rate: float, dropout: float, smoothing: float) -> None:
-        """`offset` is added to the outputs. With `smoothing`, `weights` is a running mean that evens out the noise."""
+    def start(
+        self, weights: Floats, usual: Floats, *, learning_rate: float, decay: float, dropout: float, smoothing: float
+    ) -> None:
+        """`usual` is what outputs of zero stand for. With `smoothing`, `weights` is a running mean over the steps."""
         self.weights = weights
-        self._fixed = (offset.astype(np.float32).ravel(), np.array([dropout, smoothing], np.float32))
+        fixed = (usual, self._network.decay(decay), dropout, smoothing)
+        self._fixed = [tf.constant(each, tf.float32) for each in fixed]
         self._weights.assign(weights)
         for variable in self._optimiser.variables:
             variable.assign(np.zeros(variable.shape, variable.dtype))
@@ -52,16 +59,18 @@ class Trainer:
             padded = [np.stack(parts) for parts in zip(*group, *[first] * (size - len(group)), strict=True)]
             self.weights = self._run(padded, np.array(len(group), np.int32), self.weights, *self._fixed).numpy()
 
-    def _steps(self, batches: list[Tensor], count: Tensor, mean: Tensor, offset: Tensor, rates: Tensor) -> Tensor:
+    def _steps(self, batches: list[Tensor], count: Tensor, mean: Tensor, *fixed: Tensor) -> Tensor:
+        usual, decay, dropout, smoothing = fixed
+
         def step(index: Tensor, mean: Tensor) -> Tensors:
-            gradient = self._gradient(offset, rates[0], *(part[index] for part in batches))
-            self._optimiser.apply([gradient], [self._weights])
-            return index + 1, rates[1] * mean + (1 - rates[1]) * self._weights.value
+            gradient = self._gradient(usual, dropout, *(part[index] for part in batches))
+            self._optimiser.apply([gradient + decay * self._weights.value], [self._weights])
+            return index + 1, smoothing * mean + (1 - smoothing) * self._weights.value
 
         return tf.while_loop(lambda index, _: index < count, step, (0, mean), parallel_iterations=1)[1]
 
     def _gradient(
-        self, offset: Tensor, dropout: Tensor, inputs: Tensor, targets: Tensor, shares: Tensor, *draws: Tensor
+        self, usual: Tensor, dropout: Tensor, inputs: Tensor, targets: Tensor, shares: Tensor, *draws: Tensor
     ) -> Tensor:
         network, weights = self._network, tf.convert_to_tensor(self._weights.value)
         with tf.GradientTape() as tape:
@@ -74,11 +83,11 @@ class Trainer:
                 if draws:
                     kept = tf.cast(draws[index], tf.float32) >= dropout * DRAWS
                     inputs *= tf.cast(kept, tf.float32) / (1 - dropout)
-            outputs = tf.nn.bias_add(tf.reshape(inputs, (shares.shape[0], -1)) @ dense, bias + offset)
+            outputs = tf.nn.bias_add(tf.reshape(inputs, (shares.shape[0], -1)) @ dense, bias)
             if self._loss != "quantile":
-                outputs, slope = keras.losses.get(self._loss)(targets, outputs), shares
+                outputs, slope = keras.losses.get(self._loss)(targets, usual + outputs), shares
         if self._loss == "quantile":
-            slope = _quantile_slope(outputs, targets, shares)
+            slope = _quantile_slope(outputs, usual, targets, shares)
         return tape.gradient(outputs, weights, slope)
 
 
