@@ -1,0 +1,92 @@
+"""`train` and `predict`."""
+
+import subprocess
+import sys
+from datetime import date
+
+import numpy as np
+import pytest
+
+from bot.core.clock import Clock
+from bot.forecast.prediction import Desk
+from bot.market.market import Market
+from tests.forecast.helpers import SMALL
+from tests.support import make_workspace, paperbot, random_bars, table, write_prices
+
+BARS = random_bars(("AAA", "BBB"), "2021-01-04", "2022-12-30")
+SUMMER = date(2022, 6, 30)
+
+
+@pytest.fixture
+def make_desk(workspace, make_models):
+    make_workspace(workspace.root, BARS, models=SMALL)
+
+    def make(tables=None):
+        market = Market(workspace, workspace.config(), Clock())
+        return Desk(workspace, market, make_models(tables), lambda done, total: None, [])
+
+    return make
+
+
+def status(desk, first=None, last=SUMMER, symbols=BARS.symbols, refresh=False):
+    return desk.train(["naive_bayes"], symbols, first, last, refresh)[0]["status"]
+
+
+def test_train_misses_the_cache_only_when_a_setting_or_a_training_bar_has_changed(make_desk, workspace):
+    assert [status(make_desk()), status(make_desk()), status(make_desk(), refresh=True)] == [
+        "trained",
+        "cached",
+        "trained",
+    ]
+    for table_ in ({"window": 2}, {"inputs": ["return"]}):
+        assert status(make_desk({"naive_bayes": table_})) == "trained"
+    for change in ({"first": date(2021, 2, 1)}, {"last": date(2022, 6, 29)}, {"symbols": ["AAA"]}):
+        assert status(make_desk(), **change) == "trained"
+    for row, expected in ((-1, "cached"), (100, "trained")):
+        edited = random_bars(("AAA", "BBB"), "2021-01-04", "2022-12-30")
+        edited.volume[row, 0] += 1
+        write_prices(workspace.root / "prices", edited)
+        assert status(make_desk()) == expected
+
+
+def test_predict_uses_the_newest_fit_of_train_or_of_the_service(make_desk):
+    desk = make_desk()
+    bars = desk.market.refresh(BARS.symbols) or desk.market.load(BARS.symbols)
+    early = desk.models.serve(["ensemble"], bars.rows(0, -2), BARS.symbols, {})
+    served = desk.models.serve(["ensemble"], bars, BARS.symbols, early.in_service)
+    rows = desk.predict("ensemble", "BBB", None, served.in_service)
+    assert [row["p_up"] for row in rows] == served.forecasts["ensemble"].p_up[0, 1].tolist()
+    assert rows[0]["error_on"] == "training days"
+    desk.train(["ensemble"], ["BBB"], None, SUMMER, False)
+    desk.train(["ensemble"], ["AAA"], None, None, False)
+    (row,) = desk.predict("ensemble", "BBB", 1, served.in_service)
+    assert (row["trained_until"], row["error_on"], row["error_days"]) == (SUMMER, "unseen days", 127)
+    closes = BARS.close[-128:, 1]
+    assert row["no_change_error"] == pytest.approx(np.abs(closes[:-1] / closes[1:] - 1).mean())
+    (row,) = make_desk({"gru": {"seed": 5}}).predict("gru", "BBB", 1, served.in_service)
+    assert row["trained_until"] == BARS.last_day
+
+
+def test_predict_prints_a_dated_path_and_loads_no_heavy_library(make_desk, workspace):
+    make_desk().train(["ensemble"], BARS.symbols, None, None, False)
+    assert {row["status"] for row in table(workspace, "train")} == {"cached"}
+    rows = table(workspace, "predict", "aaa", "--days", "2")
+    assert [(row["horizon"], row["target_date"]) for row in rows] == [(1, "2023-01-03"), (2, "2023-01-04")]
+    assert all(row["low_80"] < row["predicted_close"] < row["high_80"] for row in rows)
+    command = [sys.executable, "-X", "importtime", "-m", "bot", "-C", workspace.root, "predict", "AAA"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "on 2022-12-30, its last stored bar" in result.stdout
+    assert not {"tensorflow", "sklearn", "arch", "scipy"} & set(result.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["predict", "ZZZ"], "ZZZ"),
+        (["predict", "AAA", "--model", "classic_bayes", "--days", "5"], "no further than day 1"),
+        (["train", "--from", "2022-12-01"], "Too little history"),
+        (["train", "--from", "2022-12-01", "--to", "2022-01-01"], "is after"),
+    ],
+)
+def test_bad_input_gets_its_cure(tmp_path, arguments, message):
+    assert message in paperbot(make_workspace(tmp_path, BARS), *arguments, status=2).stderr
