@@ -58,6 +58,11 @@ class Decisions:
         """The one whose positions the book held on `day`."""
         return self._newest(decisions.c.book_id == book_id, decisions.c.day < day, decisions.c.traded)
 
+    def carry_over(self, made: StoredDecision, day: date) -> None:
+        """Let a decision stand for `day` too, on which the market did not open."""
+        copy = {column.name: getattr(made, column.name) for column in decisions.c if column.name != "id"}
+        self._db.run(insert(decisions).values(copy | {"day": day, "traded": False, "before_open": True}))
+
     def mark_traded(self, decision_id: int) -> None:
         self._db.run(update(decisions).where(decisions.c.id == decision_id).values(traded=True))
 

@@ -25,6 +25,7 @@ class Fact(StrEnum):
     REJECTED_SETUP = "rejected_setup"  # their fingerprint, if they could be read
     PROBLEM = "problem"  # why the step that is due is not done
     BROKER = "broker"  # the broker, in words
+    CLOSED_DAY = "closed_day"  # the last trading day on which the broker's clock said that the market was closed
     LOGS_STALE_SINCE = "logs_stale_since"
     SUMMARY_SENT = "summary_sent"
 

@@ -8,6 +8,7 @@ from bot.core.config import ACCOUNT
 from bot.core.errors import BotError, some
 from bot.ledger.books import StoredBook
 from bot.ledger.database import LedgerError, Record
+from bot.ledger.journal import Fact
 from bot.market.bars import Bars
 from bot.service.books import desk_for, open_book, rest_unlisted_books
 from bot.service.context import Context
@@ -43,6 +44,8 @@ def run_evening(context: Context, day: date, refetch: bool = True) -> None:
         books = [
             stored for name in context.config.books if name not in failures and (stored := ledger.books.active(name))
         ]
+        if _was_closed(context, bars):
+            _carry_decisions_over(context, books, day)
         undecided = [stored for stored in books if _needs_decision(context, stored, before_open)]
         decide_books(context, undecided, bars, forecasting, before_open)
     for failure in failures.values():
@@ -60,6 +63,8 @@ def _fresh_bars(context: Context, day: date, refetch: bool, wait: bool) -> Bars:
     problems = market.refresh(lacking)
     bars = market.load(wanted, min([day - _HISTORY, *(stored.day - _LOOKBACK for stored in books)]), day)
 
+    if _was_closed(context, bars):
+        return bars
     last_two = bars.rows(-2, None).select(symbols)
     missing = _lacking(last_two)
     # A symbol that had no bar yesterday either is not worth waiting for.
@@ -73,6 +78,22 @@ def _fresh_bars(context: Context, day: date, refetch: bool, wait: bool) -> Bars:
         if symbol in symbols or symbol in held:
             context.note(day, "warning", f"{symbol}: {problem}")
     return bars
+
+
+def _was_closed(context: Context, bars: Bars) -> bool:
+    """The calendar has the last day as a trading day, but the broker said otherwise and no symbol has a bar."""
+    is_named = len(bars.dates) > 0 and context.ledger.journal.fact(Fact.CLOSED_DAY) == bars.last_day.isoformat()
+    return is_named and bool(np.isnan(bars.close[-1]).all())
+
+
+def _carry_decisions_over(context: Context, books: list[StoredBook], day: date) -> None:
+    """No price has changed, so what could not be traded is traded at the next open."""
+    ledger = context.ledger
+    for stored in books:
+        made = ledger.decisions.latest(stored.id, context.calendar.previous(day))
+        has_traded = any(order.filled_quantity for order in ledger.orders.between(stored.id, day, day))
+        if made and not has_traded and ledger.decisions.latest(stored.id, day) is None:
+            ledger.decisions.carry_over(made, day)
 
 
 def _books_in_play(context: Context) -> list[Record]:
