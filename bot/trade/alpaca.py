@@ -3,7 +3,7 @@
 import json
 from collections import deque
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 from email.utils import format_datetime
 from functools import partial
 from typing import Any
@@ -46,25 +46,37 @@ class Position:
     available: float = 0.0  # not reserved by an open order
 
 
+@dataclass(frozen=True)
+class Hours:
+    """Alpaca's clock."""
+
+    is_open: bool
+    now: datetime
+    next_open: datetime | None
+
+
 class Alpaca:
     def __init__(self, settings: BrokerSettings, keys: tuple[str, str], clock: Clock) -> None:
         self._clock = clock
         self._sent: deque[datetime] = deque(maxlen=REQUESTS_A_MINUTE)
+        self._quiet_until = 0.0  # epoch seconds
         self._is_stand_in = settings.url != PAPER_URL
         # Raw answers, since the SDK's models reject a whole list for one new enum value.
         self._client: Any = TradingClient(*keys, paper=True, raw_data=True, url_override=settings.url)
         self._client._retry = 0  # it would send an order again after a 504
         session = self._client._session
         session.request = partial(session.request, timeout=settings.timeout_seconds)
+        session.hooks["response"].append(self._read_rate_limit)
         session.trust_env = not self._is_stand_in  # a proxy must not be handed what is meant for loopback
 
     def account(self) -> Json:
         account: Json = self._get("/account", needs="id")
         return account
 
-    def clock(self) -> Json:
-        clock: Json = self._get("/clock", needs="is_open")
-        return clock
+    def hours(self) -> Hours:
+        clock = self._get("/clock", needs="is_open")
+        now, opens = (clock.get(name) and datetime.fromisoformat(clock[name]) for name in ("timestamp", "next_open"))
+        return Hours(bool(clock["is_open"]), now or self._clock.now(), opens)
 
     def positions(self) -> dict[str, Position]:
         positions = {}
@@ -88,7 +100,7 @@ class Alpaca:
             if len(page) < ORDERS_A_PAGE:
                 return list(found.values())
             # `after` is exclusive and orders can share a time, so pages overlap for as long as that finds more.
-            last = max(datetime.fromisoformat(order["submitted_at"]) for order in page)
+            last = max(datetime.fromisoformat(order.get("submitted_at") or order["created_at"]) for order in page)
             following = last - timedelta(microseconds=len(found) > known)
             if len(found) == known and following <= moment:
                 return list(found.values())
@@ -103,7 +115,8 @@ class Alpaca:
         return order
 
     def dividends_since(self, day: date) -> list[Json]:
-        query: Json = {"activity_types": "DIV", "after": day.isoformat(), "page_size": ACTIVITIES_A_PAGE}
+        after = datetime.combine(day, time(), UTC).isoformat()
+        query: Json = {"activity_types": "DIV", "after": after, "page_size": ACTIVITIES_A_PAGE}
         found: dict[str, Json] = {}
         while page := self._find("/account/activities", query):
             known = len(found)
@@ -116,6 +129,8 @@ class Alpaca:
     def submit(self, order: Order) -> Json:
         """Sends once. After Unanswered, look the order up before sending it again."""
         body = {"client_order_id": order.client_id, "symbol": order.symbol, "side": order.side, "time_in_force": "day"}
+        if order.side == "sell":  # a second guard against opening a short
+            body["position_intent"] = "sell_to_close"
         if order.quantity is None:
             body["notional"] = f"{order.amount:.2f}"
         else:
@@ -181,17 +196,20 @@ class Alpaca:
                 "Alpaca does not accept the keys. Set APCA_API_KEY_ID and APCA_API_SECRET_KEY to the paper account's "
                 "current keys: a reset account has new ones."
             )
-        if status == 429:
-            reset = response.headers.get("X-RateLimit-Reset", "")
-            wait = int(reset) - self._clock.now().timestamp() if reset.isdigit() else 3
-            self._clock.sleep(min(max(wait, 1), 60))
         # A page that is not Alpaca's JSON came from something in between, and proves nothing.
         if status in (408, 429) or status >= 500 or not message:
             return Unanswered(f"Alpaca answered with HTTP {status}. {message}".strip())
         return Refused(status, message)
 
+    def _read_rate_limit(self, response: requests.Response, **_: object) -> None:
+        """The limit is the account's: another workspace, or this one before a restart, may have used it up."""
+        if response.status_code == 429 or response.headers.get("X-RateLimit-Remaining") == "0":
+            now, reset = self._clock.now().timestamp(), response.headers.get("X-RateLimit-Reset", "")
+            self._quiet_until = max(int(reset), now + 1) if reset.isdigit() else now + 3
+
     def _keep_pace(self) -> None:
-        self._clock.check_stop()
+        self._clock.sleep(min(self._quiet_until - self._clock.now().timestamp(), 60))
+        self._quiet_until = 0.0
         if len(self._sent) == REQUESTS_A_MINUTE:
             self._clock.sleep(min(60 - (self._clock.now() - self._sent[0]).total_seconds(), 60))
         self._sent.append(self._clock.now())

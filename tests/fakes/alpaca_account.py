@@ -6,6 +6,7 @@ Orders fill at the day's open, whatever the time, so that a delayed run ends lik
 import uuid
 from collections import defaultdict
 from dataclasses import dataclass, field
+from dataclasses import replace as copy_with
 from datetime import UTC, date, datetime, timedelta
 from decimal import ROUND_DOWN, Decimal
 from zoneinfo import ZoneInfo
@@ -41,6 +42,7 @@ class BrokerOrder:
     filled_qty: Decimal = Decimal(0)
     price: Decimal | None = None
     ended_at: datetime | None = None
+    replaced_by: str | None = None
     id: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     @property
@@ -62,6 +64,7 @@ class Account:
         self.lowest_cash = self.cash
         self.fill_seconds = 1
         self.position_lag = 0  # seconds for which positions and cash miss a fill
+        self.lookup_lag = 0  # seconds for which a new order cannot be found by its client id
         self.closures = set()  # days that only the broker knows to be closed
         self.not_tradable, self.not_fractionable, self.unknown, self.unpriced = set(), set(), set(), set()
         self.part_fills = {}  # symbol -> the most shares that its next order gets before it expires
@@ -158,6 +161,14 @@ class Account:
             raise Refusal(422, 42210000, f'order is already in "{order.status}" state')
         if order.status != "pending_cancel":
             order.status, order.due = "pending_cancel", self.now + timedelta(seconds=1)
+
+    def replace(self, order):
+        """As a corporate action can: the order ends, and one with new ids takes its place."""
+        successor = copy_with(order, id=str(uuid.uuid4()), client_id=str(uuid.uuid4()), created_at=self.now)
+        self.orders[successor.client_id] = successor
+        self._working[self._working.index(order)] = successor
+        order.replaced_by = successor.id
+        self._end(order, "replaced", self.now)
 
     def trade_by_hand(self, symbol, shares):
         """The owner buys, or with negative `shares` sells, at once."""

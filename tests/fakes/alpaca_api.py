@@ -134,7 +134,7 @@ def _order(order):
         "limit_price": _text(order.limit_price),
         "filled_qty": _text(order.filled_qty),
         "filled_avg_price": _text(order.price),
-        "replaced_by": None,
+        "replaced_by": order.replaced_by,
         "extended_hours": False,
     }
 
@@ -160,7 +160,8 @@ def _orders(account, status="open", limit=50, after=None, until=None, direction=
 def _find(account, **wanted):
     [(name, value)] = wanted.items()
     for order in reversed(account.orders.values()):
-        if getattr(order, name) == value:
+        is_too_new = name == "client_id" and (account.now - order.created_at).total_seconds() < account.lookup_lag
+        if getattr(order, name) == value and not is_too_new:
             return order
     raise Refusal(404, 40410000, f"order not found for {value}")
 

@@ -7,7 +7,7 @@ from bot.ledger.books import StoredBook
 from bot.ledger.journal import EVERYTHING
 from bot.service.alpaca.orders import AlpacaOrders
 from bot.service.alpaca.reconciling import Reconciliation, Statement, payouts_from
-from bot.service.alpaca.trading import FILL_WAIT_SECONDS, SAME_SHARES, Trading, own_shares
+from bot.service.alpaca.trading import FILL_WAIT_SECONDS, SAME_SHARES, WRONG_CLOCK, Trading, own_shares
 from bot.service.context import Context
 from bot.service.desk import Dealings, TradingDay, flatten_orders
 from bot.trade.alpaca import Alpaca, Position
@@ -32,9 +32,13 @@ class AlpacaDesk:
         Trading(self._context, self._api, stored, day).trade()
 
     def collect(self, stored: StoredBook) -> None:
-        orders = AlpacaOrders(self._context, self._api, stored)
+        context, day = self._context, self._context.market.last_complete_day()
+        # On a clock that runs ahead, the vendor's unfinished bar would pass for the close.
+        if not context.clock.rehearsal and self._api.hours().now < context.calendar.close(day):
+            raise BotError(WRONG_CLOCK)
+        orders = AlpacaOrders(context, self._api, stored)
         orders.sync()
-        orders.give_up_unsent(self._context.market.last_complete_day(), "the trading day ended first")
+        orders.give_up_unsent(day, "the trading day ended first")
         self._statement = Statement(self._api.positions(), self._api.dividends_since(payouts_from(stored)))
 
     def dealings(self, stored: StoredBook, today: TradingDay) -> Dealings:

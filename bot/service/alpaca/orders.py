@@ -1,15 +1,16 @@
 """One book's orders at Alpaca: each recorded before it is sent, and placed at most once."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
 from loguru import logger
 
+from bot.core.config import ACCOUNT
 from bot.ledger.books import StoredBook
 from bot.service.context import Context
 from bot.trade.alpaca import TRIES, Alpaca, Json, Refused, Unanswered
-from bot.trade.orders import AT_BROKER, Order, State
+from bot.trade.orders import AT_BROKER, UNSENT, Order, State
 
 # Any other status, known or not, may still change.
 _ENDED = (State.FILLED, State.CANCELED, State.EXPIRED, State.REJECTED, State.REPLACED)
@@ -38,7 +39,7 @@ class AlpacaOrders:
                 if order.day < since:
                     continue  # booked already
                 order.reason = "found at the broker, and not in this ledger"
-                self._context.note(order.day, "warning", f"{order.symbol}: an order was {order.reason}", "account")
+                self._warn(order, order.reason)
             if order:
                 seen += self._updated(order, answer)
         self._record.save(*seen)
@@ -47,10 +48,17 @@ class AlpacaOrders:
             if order.state in AT_BROKER and order.client_id not in listed:
                 self._look_up(order)
 
-    def send(self, order: Order) -> None:
-        """Leaves the order placed or rejected, or raises with it UNKNOWN or READY."""
+    def send(self, order: Order, obstacle: Callable[[Order], str]) -> None:
+        """Leaves the order placed, rejected or skipped, or raises with it UNKNOWN or READY.
+
+        `obstacle` says why it must not go, and is asked before every try: a laptop can sleep between two.
+        """
         for tried in range(TRIES):
             self._context.clock.check_stop()
+            if why_not := obstacle(order):
+                order.end(State.SKIPPED, why_not)
+                self._record.save(order)
+                return
             order.state = State.UNKNOWN
             self._record.save(order)
             try:
@@ -91,7 +99,7 @@ class AlpacaOrders:
         self.wait(orders, seconds)
 
     def give_up_unsent(self, until: date, note: str) -> None:
-        unsent = [each for each in self.pending() if each.state in (State.PLANNED, State.READY) and each.day <= until]
+        unsent = [each for each in self.pending() if each.state in UNSENT and each.day <= until]
         for order in unsent:
             order.end(State.SKIPPED, note)
         self._record.save(*unsent)
@@ -100,8 +108,12 @@ class AlpacaOrders:
         # An earlier try that landed late can be the very reason for this refusal.
         if not (maybe_placed and self._look_up(order)):
             order.end(State.REJECTED, str(refusal))
-            self._record.save(order)
-            self._context.note(order.day, "warning", f"{order.symbol}: {order.side} order: {refusal}", "account")
+            with self._context.ledger.transaction():
+                self._record.save(order)
+                self._warn(order, str(refusal))
+
+    def _warn(self, order: Order, text: str) -> None:
+        self._context.note(order.day, "warning", f"{order.symbol}: {order.side} order: {text}", ACCOUNT)
 
     def _look_up(self, order: Order) -> bool:
         if answer := self._api.order_by_client_id(order.client_id):
@@ -114,16 +126,21 @@ class AlpacaOrders:
 
     def _updated(self, order: Order, answer: Json) -> list[Order]:
         """The order as Alpaca has it, and after it any order that has replaced it."""
-        status = answer.get("status")
-        if order.state not in _ENDED or status in _ENDED:
+        status, before = answer.get("status"), order.state
+        # An answer can be older than the last. But a refusal of one try says nothing of another that arrived.
+        if before not in _ENDED or status in _ENDED or order.broker_id is None:
             order.state = State(status) if status in _ENDED else State.OPEN
         if order.broker_id is None:
             order.broker_id, order.note = answer["id"], ""
             order.quantity, order.amount = _number(answer.get("qty")), _number(answer.get("notional"))
         if (filled := _number(answer.get("filled_qty"))) and (price := _number(answer.get("filled_avg_price"))):
             order.filled_quantity, order.fill_price = filled, price
-        elif status == "filled":  # not ended for us until the fill can be read
+        elif filled or status == "filled":  # not ended for us until the fill can be read
             order.state = State.OPEN
+        if order.state != before and order.state in (State.EXPIRED, State.REJECTED):
+            asked = f" of {order.quantity:g}" if order.quantity else ""
+            order.note = f"{order.state} at Alpaca with {order.filled_quantity:g}{asked} shares filled"
+            self._warn(order, order.note)
         successor = status == "replaced" and answer.get("replaced_by") and self._api.order_by_id(answer["replaced_by"])
         if not successor:
             return [order]

@@ -48,6 +48,7 @@ class Reconciliation:
         pending = self._context.ledger.orders.pending(self._stored.id)
         unpaid = self._today.dividends + self._unapplied_splits(pending)
         self._book_fills(pending)
+        self._take_in_oversold()
         if self._today.is_latest:
             self._compare_positions(self._context.ledger.orders.pending(self._stored.id))
             unpaid = unpaid - self._paid_dividends(self._book.correction + unpaid)
@@ -87,6 +88,14 @@ class Reconciliation:
             booked.append(order)
         self._context.ledger.orders.save(*booked)
 
+    def _take_in_oversold(self) -> None:
+        """A ledger restored from before an `adopt` finds sales of shares that it never had. They are no profit."""
+        excess = self._fills.sold - self._fills.bought - self._book.shares
+        for index in np.flatnonzero(excess > SAME_SHARES).tolist():
+            symbol, shares = self._book.symbols[index], float(excess[index])
+            self._book.take_in(symbol, shares, float(self._price[index]))
+            self._note(f"{symbol}: {shares:g} shares were sold that this ledger never bought; taken as adopted")
+
     def _compare_positions(self, unsettled: Sequence[Order]) -> None:
         """The broker's extra shares are the owner's. Shares that it no longer holds leave the book at the close."""
         shares = self._book.shares + self._fills.bought - self._fills.sold
@@ -94,10 +103,10 @@ class Reconciliation:
         for symbol in sorted({*self._statement.positions, *self._book.symbols, *self._owners} - in_flux):
             index = self._column.get(symbol)
             own, held = 0.0 if index is None else float(shares[index]), self._held(symbol)
+            if index is not None and own and self._awaits_bar[index]:
+                continue  # a difference may be a split that the bars do not show yet
             missing = own - max(held, 0.0)
             if index is not None and missing > SAME_SHARES:
-                if self._awaits_bar[index]:
-                    continue  # perhaps a reverse split that the bars do not show yet
                 self._write_off(index, missing)
                 own -= missing
             if abs(held - own - self._owners.get(symbol, 0.0)) > SAME_SHARES:

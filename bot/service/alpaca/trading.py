@@ -2,20 +2,22 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from datetime import date, datetime
+from collections.abc import Collection, Mapping, Sequence
+from datetime import date
+from functools import partial
 
 import numpy as np
 
 from bot.core.errors import BotError
 from bot.ledger.books import StoredBook
+from bot.ledger.journal import Fact
 from bot.service.alpaca.orders import AlpacaOrders
 from bot.service.context import Context
 from bot.service.desk import record_plan
 from bot.service.timetable import trading_ends
-from bot.trade.alpaca import Alpaca, Position
+from bot.trade.alpaca import Alpaca, Position, Unanswered
 from bot.trade.book import DUST
-from bot.trade.orders import AT_BROKER, UNSENT, Order, Purpose, State
+from bot.trade.orders import AT_BROKER, UNSENT, Order, Purpose, Side, State
 from bot.trade.sizing import fit_to_cash
 
 SELL_WAIT_SECONDS = 60
@@ -23,7 +25,9 @@ FILL_WAIT_SECONDS = 15
 LAG_SECONDS = 12  # positions and cash can trail a fill by 10 s
 LIMIT_MARGIN = 0.02
 MOST_ASSET_LOOKUPS = 50
+MOST_UNANSWERED = 2  # orders; more means that the broker is down
 SAME_SHARES = 1e-6
+WRONG_CLOCK = "This machine's clock disagrees with Alpaca's, so the bot waits. `paperbot doctor` shows by how much."
 
 
 def own_shares(stored: StoredBook, pending: Sequence[Order]) -> dict[str, float]:
@@ -45,15 +49,14 @@ class Trading:
         self.orders.give_up_unsent(self._stored.day, "the trading day ended first")
         if not self._is_open():
             return
-        stale = [order for order in self.orders.pending() if order.state == State.OPEN and order.day < self._day]
-        self.orders.cancel([order for order in stale if order.purpose == Purpose.TRADE], FILL_WAIT_SECONDS)
+        self.orders.cancel([order for order in self.orders.pending() if self._is_unwanted(order)], FILL_WAIT_SECONDS)
         positions = self._api.positions()
         self._report_differences(positions)
         record_plan(self._context, self._stored, self._day, State.PLANNED, self._ledger.journal.halted())
         self.sell(self._unsent("sell"), positions)
         self.orders.wait([order for order in self.orders.pending() if order.side == "sell"], SELL_WAIT_SECONDS)
         self._size_buys()
-        self._send(self._unsent("buy"))
+        self._send(self._unsent("buy"), "buy")
         self.orders.wait([order for order in self.orders.pending() if order.side == "buy"], FILL_WAIT_SECONDS)
 
     def sell(self, sells: Sequence[Order], positions: Mapping[str, Position]) -> None:
@@ -71,7 +74,7 @@ class Trading:
             elif order.symbol in whole:
                 _in_whole_shares(order)
         self._ledger.orders.save(*sells)
-        self._send([order for order in sells if order.state == State.READY])
+        self._send([order for order in sells if order.state == State.READY], "sell")
 
     def settled_positions(self) -> dict[str, Position]:
         """The broker's positions, once they have had time to show the latest fills."""
@@ -83,14 +86,21 @@ class Trading:
 
     def _is_open(self) -> bool:
         """A closed market would queue the orders. The broker may know of a closure that the calendar does not."""
-        clock = self._api.clock()
-        if clock["is_open"]:
+        context, hours = self._context, self._api.hours()
+        if not context.clock.rehearsal and context.calendar.today(hours.now) != self._day:
+            raise BotError(WRONG_CLOCK)
+        if hours.is_open:
             return True
-        opens = clock.get("next_open")
-        if opens and datetime.fromisoformat(opens) < trading_ends(self._context.calendar, self._day):
-            raise BotError(f"Alpaca's clock says that the market is closed until {opens}. Trading waits for it.")
-        self._context.note(self._day, "warning", "Alpaca's clock says that the market is closed today: no orders")
+        if hours.next_open and hours.next_open < trading_ends(context.calendar, self._day):
+            raise BotError(f"Alpaca's clock says that the market is closed until {hours.next_open}. Trading waits.")
+        self._ledger.journal.set_fact(Fact.CLOSED_DAY, self._day.isoformat())
+        context.note(self._day, "warning", "Alpaca's clock says that the market is closed today: no orders")
         return False
+
+    def _is_unwanted(self, order: Order) -> bool:
+        """Left over from an earlier day, or from a halt that could not reach the broker."""
+        is_working = order.state == State.OPEN and order.purpose == Purpose.TRADE
+        return is_working and (order.day < self._day or self._ledger.journal.is_halted(order.symbol))
 
     def _report_differences(self, positions: Mapping[str, Position]) -> None:
         pending = self.orders.pending()
@@ -101,7 +111,7 @@ class Trading:
                 text = f"{symbol}: the ledger has {shares:g} shares and the broker {held:g}; the bot sells no more"
                 self._context.note(self._day, "warning", text, self._stored.name)
 
-    def _unsent(self, side: str) -> list[Order]:
+    def _unsent(self, side: Side) -> list[Order]:
         return [
             each
             for each in self.orders.pending()
@@ -113,12 +123,16 @@ class Trading:
         buys = [order for order in self._unsent("buy") if order.state == State.PLANNED]
         if not buys:
             return
-        wanted = np.array([order.amount for order in buys])
+        positions = self._api.positions()
+        short = {symbol for symbol, position in positions.items() if position.shares < 0}
+        wanted = np.array([0.0 if order.symbol in short else order.amount for order in buys])
         amounts = fit_to_cash(wanted, self._cash(float(wanted.sum())))
-        whole = self._not_fractionable(buys, self._api.positions())
+        whole = self._not_fractionable(buys, positions)
         for order, amount in zip(buys, amounts.tolist(), strict=True):
             order.state, order.amount = State.READY, amount
-            if not amount:
+            if order.symbol in short:
+                order.end(State.SKIPPED, "the account is short of it, and a buy would close that position")
+            elif not amount:
                 order.end(State.SKIPPED, "no cash left")
             elif order.symbol in whole:
                 _in_whole_shares(order)
@@ -144,34 +158,48 @@ class Trading:
             return set()
         return {symbol for symbol in unproven if not self._api.is_fractionable(symbol)}
 
-    def _send(self, orders: Sequence[Order]) -> None:
+    def _send(self, orders: Sequence[Order], side: Side) -> None:
+        self._send_each(orders)
+        self._send_each(self._again_in_whole_shares(side))
+
+    def _send_each(self, orders: Sequence[Order]) -> None:
+        """An order that gets no answer does not hold up the next. It is tried again with the step."""
         busy = {order.symbol for order in self.orders.pending() if order.state in AT_BROKER}
+        failures = []
         for order in orders:
-            if obstacle := "another order is still open" if order.symbol in busy else self._obstacle(order):
-                order.end(State.SKIPPED, obstacle)
-                self._ledger.orders.save(order)
-                continue
-            self.orders.send(order)
-            if order.state == State.REJECTED and order.attempt == 1 and "fractionable" in order.note:
-                self._send_in_whole_shares(order)
+            try:
+                self.orders.send(order, partial(self._obstacle, busy))
+            except Unanswered as failure:
+                failures.append(failure)
+                if len(failures) == MOST_UNANSWERED:
+                    break
+        if failures:
+            raise failures[0]
 
-    def _send_in_whole_shares(self, refused: Order) -> None:
-        order = self.orders.ids.order(refused.day, refused.symbol, refused.side, refused.purpose, refused.attempt + 1)
-        order.state, order.quantity, order.amount = State.READY, refused.quantity, refused.amount
-        order.last_close, order.reason = refused.last_close, refused.reason
-        _in_whole_shares(order)
-        self._ledger.orders.save(order)
-        if order.state == State.READY:
-            self._send([order])
+    def _again_in_whole_shares(self, side: Side) -> list[Order]:
+        """New attempts for fractions that were refused. Read from the ledger, so that a restart loses none."""
+        today = self._ledger.orders.between(self._stored.id, self._day, self._day)
+        attempts = []
+        for last in {(order.symbol, order.purpose): order for order in today if order.side == side}.values():
+            is_fraction = last.quantity is None or last.quantity % 1 != 0
+            if last.state == State.REJECTED and is_fraction and "fractionable" in last.note:
+                order = self.orders.ids.order(last.day, last.symbol, side, last.purpose, last.attempt + 1)
+                order.state, order.quantity, order.amount = State.READY, last.quantity, last.amount
+                order.last_close, order.reason = last.last_close, last.reason
+                _in_whole_shares(order)
+                attempts.append(order)
+        self._ledger.orders.save(*attempts)
+        return [order for order in attempts if order.state == State.READY]
 
-    def _obstacle(self, order: Order) -> str:
+    def _obstacle(self, busy: Collection[str], order: Order) -> str:
+        if order.symbol in busy:
+            return "another order is still open"
         if order.purpose == Purpose.FLATTEN:
             return ""
         if self._ledger.journal.is_halted(order.symbol):
             return "halted"
-        return (
-            "too near the close" if self._context.clock.now() >= trading_ends(self._context.calendar, order.day) else ""
-        )
+        is_late = self._context.clock.now() >= trading_ends(self._context.calendar, order.day)
+        return "too near the close" if is_late else ""
 
 
 def _in_whole_shares(order: Order) -> None:
