@@ -68,3 +68,9 @@ def paperbot(workspace, *arguments, status=0, env=None, typed=""):
 
 def table(workspace, *arguments):
     return json.loads(paperbot(workspace, *arguments, "--json").stdout)
+
+
+def strategy_source(*lines):
+    """A strategy file whose `decide` is those lines."""
+    head = "import numpy as np\nfrom bot import Strategy\n\n\nclass Mine(Strategy):\n    def decide(self, day):\n"
+    return head + "".join(f"        {line}\n" for line in lines)
