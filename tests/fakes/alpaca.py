@@ -75,6 +75,7 @@ class FakeAlpaca:
     def connect(self, workspace):
         """Put the keys in a workspace's .env."""
         (workspace.root / ".env").write_text("".join(f"{name}={value}\n" for name, value in self.env.items()))
+        (workspace.root / ".env").chmod(0o600)
 
     def reset_account(self, cash=100_000):
         """As on Alpaca's site: a new account, with new keys and no history."""
@@ -82,6 +83,12 @@ class FakeAlpaca:
         self.account = Account(old.bars, old.calendar, cash)
         self.account.advance(old.now)
         self._new_keys()
+
+    def go_back(self, account):
+        """To a copy of the account from an earlier time."""
+        with self._lock:
+            self.account, self.requests = account, []
+            self._used.clear()
 
     def fail(self, fault, on="", times=1, after=0):
         """Fail the next `times` requests whose "METHOD /path" starts with `on`, once `after` of them have passed."""
