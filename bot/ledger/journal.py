@@ -27,6 +27,7 @@ class Fact(StrEnum):
     BROKER = "broker"  # the broker, in words
     CLOSED_DAY = "closed_day"  # the last trading day on which the broker's clock said that the market was closed
     LOGS_STALE_SINCE = "logs_stale_since"
+    PING_SENT = "ping_sent"
     SUMMARY_SENT = "summary_sent"
 
 

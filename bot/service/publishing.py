@@ -1,10 +1,12 @@
 """Telling the owner: logs, alerts and the ping. None of it can stop the trading."""
 
+from collections.abc import Callable
 from datetime import date, datetime, timedelta
 
 from loguru import logger
 
 from bot.core.errors import BotError
+from bot.core.secrets import Secrets
 from bot.ledger.journal import Fact
 from bot.report.logs import summary, write_logs
 from bot.service.alerts import ping, send_alert
@@ -19,26 +21,41 @@ class Publisher:
     def __init__(self) -> None:
         self.html = True  # a fast rehearsal turns this off until its last day
         self._last_tried: dict[str, datetime] = {}
+        self._alerted_directly: datetime | None = None
 
     def publish(self, context: Context) -> None:
-        for name, part in (("logs", self.write_logs), ("alerts", self._send_events), ("summary", self._send_summary)):
-            if self._is_time(name, context, RETRY):
+        parts = {
+            "logs": self.write_logs,
+            "alerts": self._send_events,
+            "summary": self._send_summary,
+            "ping": self._ping,
+        }
+        for name, part in parts.items():
+            if self._is_time(name, context):
                 try:
                     if part(context):
                         del self._last_tried[name]
+                    else:
+                        logger.warning("The {} could not be sent out, and will be tried again", name)
                 except (BotError, OSError) as error:
                     logger.error("The {} could not be sent out: {}", name, error)
                 except Exception:  # noqa: BLE001 - a fault in a report must not stop the trading
                     logger.exception("The {} could not be sent out", name)
 
+    def retry_at_once(self) -> None:
+        """A step has been finished, so what held up the logs may have passed."""
+        self._last_tried.clear()
+
     def alert_directly(self, context: Context, text: str) -> None:
         """For when the ledger cannot hold the event."""
-        if self._is_time("direct", context, REPEAT_ALERT):
-            send_alert(context.workspace.secrets(), "paperbot needs attention", text)
-
-    def _is_time(self, name: str, context: Context, pause: timedelta) -> bool:
         now = context.clock.now()
-        if name in self._last_tried and abs(now - self._last_tried[name]) < pause:
+        is_due = self._alerted_directly is None or abs(now - self._alerted_directly) >= REPEAT_ALERT
+        if is_due and send_alert(context.workspace.secrets(), "paperbot needs attention", text):
+            self._alerted_directly = now
+
+    def _is_time(self, name: str, context: Context) -> bool:
+        now = context.clock.now()
+        if name in self._last_tried and abs(now - self._last_tried[name]) < RETRY:
             return False
         self._last_tried[name] = now
         return True
@@ -68,14 +85,21 @@ class Publisher:
         return True
 
     def _send_summary(self, context: Context) -> bool:
-        journal = context.ledger.journal
-        day = journal.last_finished("evening")
-        if day is None or journal.fact(Fact.SUMMARY_SENT) == day.isoformat():
-            return True
-        secrets = context.workspace.secrets()
-        if secrets.ping_url:
-            ping(secrets)
-        if secrets.alert_urls and not send_alert(secrets, f"paperbot {day}", summary(context.ledger, day)):
-            return False
-        journal.set_fact(Fact.SUMMARY_SENT, day.isoformat())
+        def send(secrets: Secrets, day: date) -> bool:
+            return not secrets.alert_urls or send_alert(secrets, f"paperbot {day}", summary(context.ledger, day))
+
+        return _once_a_day(context, Fact.SUMMARY_SENT, send)
+
+    def _ping(self, context: Context) -> bool:
+        return _once_a_day(context, Fact.PING_SENT, lambda secrets, _: not secrets.ping_url or ping(secrets))
+
+
+def _once_a_day(context: Context, sent: Fact, send: Callable[[Secrets, date], bool]) -> bool:
+    """Send for the last finished evening, unless that has been done. Returns whether nothing is left to send."""
+    journal = context.ledger.journal
+    day = journal.last_finished("evening")
+    if day is None or journal.fact(sent) == day.isoformat():
         return True
+    if is_sent := send(context.workspace.secrets(), day):
+        journal.set_fact(sent, day.isoformat())
+    return is_sent

@@ -127,6 +127,7 @@ class Service:
             refetch, self._fetched = self._fetched != day, day
             run_evening(context, day, refetch)
             self._prune_models(day)
+            self.publisher.retry_at_once()
             logger.info("Evening step for {} done", day)
         day, step = last_due(context.calendar, self._clock.now())
         if step == "morning" and not journal.finished(day, step):
