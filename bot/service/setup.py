@@ -100,7 +100,7 @@ def verify(setup: Setup, before: Setup | None, workspace: Workspace, clock: Cloc
     market = Market(workspace, config, clock)
     models = Models(workspace, config, market.calendar, executor, clock.stop)
     symbols, extra = market.symbols(), models.extra_symbols(config.forecast.models)
-    known = set(before.config.symbols or symbols) if before and before.config.data == config.data else set()
+    known = set(before.config.symbols) if before and before.config.data == config.data else set()
     new = [symbol for symbol in dict.fromkeys([*symbols, *extra]) if symbol not in known]
     failures = market.refresh(new, required=new) if new else {}
     bars = market.load(tuple(dict.fromkeys([*symbols, *extra])))

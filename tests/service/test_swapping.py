@@ -1,0 +1,210 @@
+import os
+
+import pytest
+import tomlkit
+
+from bot.core.errors import BadInput
+from bot.ledger.journal import Fact
+from bot.service import operate
+from bot.service.dry_run import dry_run
+from bot.service.status import read_status
+from tests.service.rig import FRI, MON, THU, TUE, WED, at
+from tests.support import paperbot, strategy_source, table
+
+HALF_AAA = {MON: {"AAA": 0.5}}
+FREE = {"cost_bps": 0}
+
+
+def edit(rig, **keys):
+    config = tomlkit.parse(rig.workspace.config_file.read_text()).unwrap()
+    rig.workspace.config_file.write_text(tomlkit.dumps(config | keys))
+
+
+def write(rig, name, *lines):
+    (rig.workspace.strategies / f"{name}.py").write_text(strategy_source(*lines))
+
+
+def swap(rig):
+    write(rig, "mine", "return {'AAA': 0.5, 'BBB': 0.25}")
+    edit(rig, strategy="mine")
+
+
+def status(rig):
+    return read_status(rig.workspace, rig.service.ledger)
+
+
+def traded(rig, day, name="account"):
+    return [(order.side, order.symbol, round(order.filled_quantity)) for order in rig.orders(day, name)]
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_an_evening_edit_trades_the_difference_next_morning(make_rig, running):
+    rig = make_rig(HALF_AAA, broker=FREE)
+    rig.run_to(TUE, "20:00")
+    swap(rig)
+    assert "mine takes over" in status(rig).strategy
+    if not running:
+        rig.stop()
+        rig.jump_to(at(WED, "09:45"))
+    rig.run_to(WED)
+    assert traded(rig, WED) == [("buy", "BBB", 250)]
+    ledger = rig.service.ledger
+    assert [line.strategy for line in ledger.books.lines(1)] == ["scripted", "scripted", "mine"]
+    made = ledger.database.connection.exec_driver_sql(f"SELECT strategy FROM decisions WHERE day = '{TUE}' ORDER BY id")
+    assert made.scalars().all() == ["scripted", "mine"]
+
+
+def test_an_edit_after_the_open_waits_for_the_evening(make_rig):
+    rig = make_rig(HALF_AAA, broker=FREE)
+    rig.run_to(TUE, "10:00")
+    swap(rig)
+    rig.run_to(WED)
+    assert (traded(rig, TUE), traded(rig, WED)) == ([("buy", "AAA", 500)], [("buy", "BBB", 250)])
+
+
+@pytest.mark.parametrize(("saved", "bought"), [("08:00", ["AAA", "BBB"]), ("09:40", ["AAA"])])
+def test_in_real_time_the_files_own_time_says_whether_an_edit_came_before_the_open(make_rig, saved, bought):
+    rig = make_rig(HALF_AAA)
+    rig.clock.rehearsal = False
+    rig.run_to(MON)
+    rig.stop()
+    swap(rig)
+    for path in (rig.workspace.config_file, *rig.workspace.strategies.iterdir()):
+        os.utime(path, (at(TUE, saved).timestamp(),) * 2)
+    rig.jump_to(at(TUE, "09:45"))
+    rig.run_to(TUE)
+    assert [order.symbol for order in rig.orders(TUE)] == bought
+
+
+def test_an_edit_to_the_strategys_file_counts_too(make_rig):
+    rig = make_rig()
+    swap(rig)
+    rig.run_to(MON)
+    write(rig, "mine", "return {'BBB': 0.1}")
+    rig.run_to(TUE)
+    assert list(rig.held()) == ["BBB"]
+
+
+@pytest.mark.parametrize(
+    ("damage", "words"),
+    [
+        (lambda rig: rig.workspace.config_file.write_text("symbols = ["), "not valid TOML"),
+        (lambda rig: edit(rig, stratgy="momentum"), "Did you mean 'strategy'?"),
+        (lambda rig: edit(rig, strategy="momentun"), "Did you mean 'momentum'?"),
+        (lambda rig: edit(rig, symbols=["AAA", "NOPE"]), "NOPE"),
+        (lambda rig: edit(rig, broker={"kind": "alpaca", "url": "http://127.0.0.1:9"}), "keys are missing"),
+        (lambda rig: (rig.workspace.strategies / "scripted.py").write_text("class ("), "SyntaxError"),
+        (lambda rig: (rig.workspace.strategies / "scripted.py").unlink(), "Unknown strategy"),
+    ],
+)
+def test_a_broken_edit_is_reported_and_the_last_good_version_trades_across_a_restart(make_rig, damage, words):
+    rig = make_rig({TUE: {"AAA": 0.5}})
+    rig.run_to(MON)
+    files = {path: path.read_text() for path in (rig.workspace.config_file, rig.workspace.strategies / "scripted.py")}
+    damage(rig)
+    rig.tick()
+    assert words in rig.events(MON)
+    assert words in status(rig).problems[0]
+    rig.stop()
+    rig.run_to(WED)
+    assert list(rig.held()) == ["AAA"]
+    for path, text in files.items():
+        path.write_text(text)
+    rig.tick()
+    assert status(rig).healthy
+    assert rig.service.ledger.journal.fact(Fact.BROKEN_EDIT) is None
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ("raise RuntimeError('boom')", "RuntimeError: boom"),
+        ("while True: pass", "limit of 2 s"),
+        ("import os; os._exit(3)", "failed"),
+        ("return {'AAA': float('nan')}", "NaN"),
+        ("return day.forecast('nonesuch')", "unknown model 'nonesuch'"),
+    ],
+)
+def test_a_failing_strategy_holds_its_own_book_only(make_rig, line, reason):
+    rig = make_rig({TUE: {"BBB": 0.5}}, shadows=["mine"], limits={"strategy_seconds": 2})
+    write(rig, "mine", "if day.date.day != 4: return {'AAA': 0.5}", line)
+    rig.run_to(TUE)
+    assert reason in status(rig).problems[0]
+    assert rig.run_to(WED) is None
+    assert reason in rig.events(TUE)
+    assert (traded(rig, WED, "mine"), list(rig.held("mine")), list(rig.held())) == ([], ["AAA"], ["BBB"])
+
+
+def test_one_class_runs_under_several_names(make_rig):
+    tables = {"scripted": {}, "other": {"use": "scripted", "script": {str(MON): {"BBB": 0.2}}}}
+    rig = make_rig(shadows=["other"], strategies=tables)
+    rig.run_to(TUE)
+    assert (list(rig.held()), list(rig.held("other"))) == ([], ["BBB"])
+
+
+def test_swapping_to_buy_and_hold_evens_the_book_out_once(make_rig):
+    rig = make_rig({MON: {"AAA": 0.9}}, broker=FREE)
+    rig.run_to(TUE)
+    edit(rig, strategy="buy_and_hold")
+    rig.run_to(FRI)
+    assert traded(rig, WED) == [("sell", "AAA", 400), ("buy", "BBB", 500)]
+    assert not rig.orders(THU) + rig.orders(FRI)
+
+
+def test_a_shadow_that_leaves_and_comes_back_keeps_its_history(make_rig):
+    rig = make_rig(shadows=["buy_and_hold"])
+    rig.run_to(TUE)
+    edit(rig, shadows=[])
+    rig.run_to(THU)
+    assert not rig.pnl("equity", "buy_and_hold")
+    edit(rig, shadows=["buy_and_hold"])
+    rig.run_to(FRI)
+    assert list(rig.pnl("equity", "buy_and_hold")) == [MON, TUE, WED, THU, FRI]
+
+
+def test_a_change_of_broker_starts_a_history_of_its_own(make_rig, alpaca):
+    rig = make_rig({MON: {"AAA": 0.5}, TUE: {"BBB": 0.1}}, broker={"cash": 5000})
+    rig.run_to(TUE)
+    rig.alpaca, alpaca.account.bars = alpaca, rig.bars
+    alpaca.connect(rig.workspace)
+    edit(rig, broker={"kind": "alpaca", "url": alpaca.url})
+    rig.run_to(WED)
+    assert rig.pnl("equity") == pytest.approx({TUE: 100_000, WED: 100_000})
+    assert rig.placed() == [("buy", "BBB")]
+    assert "5000" in next((rig.workspace.logs / "archive").iterdir()).read_text()
+
+
+def test_reset_archives_a_book_and_starts_it_afresh(make_rig):
+    rig = make_rig(shadows=["buy_and_hold"])
+    rig.run_to(WED)
+    with rig.operating() as context:
+        with pytest.raises(BadInput, match="Did you mean 'buy_and_hold'"):
+            operate.reset(context, "buy_hold")
+        operate.reset(context, "buy_and_hold")
+    rig.run_to(THU)
+    assert rig.pnl("equity", "buy_and_hold") == pytest.approx({WED: 100_000, THU: 99_950}, abs=0.1)
+    assert len(rig.pnl("equity")) == 4
+    assert str(MON) in next((rig.workspace.logs / "archive").iterdir()).read_text()
+
+
+def test_a_dry_run_and_a_preview_show_orders_and_change_nothing(make_rig, alpaca):
+    rig = make_rig(HALF_AAA, alpaca=alpaca)
+    rig.run_to(MON)
+    raw = rig.service.ledger.database.connection.connection.driver_connection
+    before = list(raw.iterdump())
+    rig.jump_to(at(TUE, "09:45"))
+    orders, _ = dry_run(rig.workspace, rig.clock)
+    assert [(order.symbol, order.amount) for order in orders] == [("AAA", 50_000)]
+    previewed = table(rig.workspace, "strategies", "preview", "buy_and_hold")
+    assert [(row["symbol"], row["amount"]) for row in previewed] == [("AAA", 50_000), ("BBB", 50_000)]
+    assert (list(raw.iterdump()), rig.placed()) == (before, [])
+
+
+def test_a_new_strategy_file_is_listed_and_never_overwritten(make_rig):
+    workspace = make_rig().workspace
+    paperbot(workspace, "strategies", "new", "my_trend")
+    listed = {row["name"]: row for row in table(workspace, "strategies")}
+    assert listed["my_trend"]["settings"] == {"trend_days": 50}
+    assert listed["scripted"]["books"] == "account"
+    assert "already" in paperbot(workspace, "strategies", "new", "my_trend", status=2).stderr
+    assert "not a name" in paperbot(workspace, "strategies", "new", "../escape", status=2).stderr
