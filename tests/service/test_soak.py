@@ -1,0 +1,61 @@
+"""The real process, day after day, against a broker that fails a fifth of all requests.
+
+PAPERBOT_SOAK_DAYS=250 makes it a year.
+"""
+
+import os
+import subprocess
+import sys
+from collections import Counter
+
+import psutil
+import pytest
+
+from tests.service.networks import rig_with_networks
+from tests.service.rig import at
+from tests.support import command, random_bars
+
+DAYS = int(os.environ.get("PAPERBOT_SOAK_DAYS", 23))
+SETTLED_DAY = 20
+# A rehearsal draws report.html only at its end. In real time it is drawn at every step, and so it is here.
+DRAWING_DAILY = """
+from bot.cli.main import main
+from bot.service.publishing import Publisher
+Publisher.html = property(lambda self: True, lambda self, value: None)
+main()
+"""
+
+
+def test_it_ends_reconciled_to_the_cent_in_small_and_steady_memory(tmp_path, calendar_cache, alpaca, inbox):
+    bars = random_bars(first="2020-01-02", last="2024-12-31")
+    days = bars.dates[-DAYS - 1 :].tolist()
+    rig = rig_with_networks(tmp_path, calendar_cache, alpaca, bars)
+    alpaca.account.position_lag = 10
+    alpaca.fail_at_random(0.2)
+    times = ("--now", at(days[0], "16:30").isoformat(), "--until", at(days[-1], "20:00").isoformat())
+    arguments = [sys.executable, "-c", DRAWING_DAILY, *command(rig.workspace, "run", *times)[3:]]
+    resident = {}  # the most on each day, in MB
+
+    def measure(request):
+        day = alpaca.account.today
+        resident[day] = max(resident.get(day, 0), psutil.Process(process.pid).memory_info().rss / 1e6)
+
+    alpaca.on_arrival = measure
+    with subprocess.Popen(arguments, env=os.environ | inbox.env, stderr=subprocess.PIPE, text=True) as process:
+        log = process.stderr.read()
+    assert process.returncode == 0, log[-3000:]
+    assert "Traceback" not in log
+
+    failed = sum(bool(request.fault) for request in alpaca.requests) / len(alpaca.requests)
+    settled, most = max(resident[day] for day in days[: SETTLED_DAY + 1]), max(resident.values())
+    gap = rig.pnl("equity")[days[-1]] - float(alpaca.account.equity)
+    print(f"\n{DAYS} days, {len(alpaca.account.orders)} orders, {len(alpaca.requests)} requests, {failed:.1%} failed")
+    print(f"Equity is {gap:+.6f} from the broker's. Memory: {settled:.1f} MB by day {SETTLED_DAY}, at most {most:.1f}")
+    assert failed == pytest.approx(0.2, abs=0.05)
+    rig.assert_reconciled()
+    assert rig.pnl("equity") == pytest.approx(rig.pnl("broker_equity"), abs=0.0051)
+    assert list(rig.pnl("equity")) == days
+    assert Counter(order.day for order in alpaca.account.orders.values()) == dict.fromkeys(days[1:], 2)
+    assert inbox.pings == len(days)
+    assert (rig.workspace.logs / "report.html").stat().st_size
+    assert most < min(300, settled * 1.05)
