@@ -1,7 +1,7 @@
 """One search for one model's settings: on a single symbol, or shared by several."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -17,7 +17,7 @@ from bot.forecast.forecasts import BASELINE
 from bot.forecast.series import has_bar
 from bot.market.bars import Bars
 from bot.research.history import History
-from bot.research.runs import LOSSES, Period, Run, Runs
+from bot.research.runs import LOSSES, Period, Plan, Run, Runs
 from bot.research.searches import SEARCHES
 from bot.research.space import Measure, Point, Space, TuneSettings, extremes
 
@@ -78,6 +78,7 @@ class Contest:
         self.left_out: list[str] = []
         self._readiness = readiness
         self._runs = cache(self._plan)
+        self._untuned_total = cache(lambda folds: self.total("untuned", self.folds[:folds]))
         bars, until = brief.history.bars.select(symbols), brief.history.train_until
         self.folds = walk_forward(bars.until(until), brief.horizon, brief.settings)
         self.test = Period(until, bars.dates[bars.row(until) + 1].item(), bars.last_day, brief.horizon, by_day=True)
@@ -90,7 +91,7 @@ class Contest:
         if short := sorted(set(symbols) - self.symbols):
             self.left_out.append(f"{brief.name} skips, for too little history: {some(short, 20)}")
 
-    def opening(self) -> Iterator[Sequence[Run]]:
+    def opening(self) -> Plan:
         """Validate the current settings, which shows what the model forecasts and on which symbols it fails."""
         yield self._all("untuned", self.folds)
         failed: dict[str, set[str]] = {}
@@ -116,20 +117,20 @@ class Contest:
         self.measure = given[0]
         yield self._all("no_change", self.folds)
 
-    def search(self) -> Iterator[Sequence[Run]]:
+    def search(self) -> Plan:
         for points, folds in SEARCHES[self.brief.settings.search](self.brief.space, self.brief.settings, self.score):
             for point in points:
                 self.tried.setdefault(point, set()).update(folds)
             yield [run for point in points for run in self._all(point, self.folds[folds.start : folds.stop])]
 
-    def final(self) -> Iterator[Sequence[Run]]:
+    def final(self) -> Plan:
         """The only stage that reads the test years."""
         entrants: tuple[Entrant, ...] = (self.winner(), "untuned", "no_change")
         yield [run for entrant in entrants for run in self._all(entrant, [self.test])]
 
     def score(self, point: Point, folds: int) -> float:
         """As a share of the untuned settings' error, so that a score after one fold compares with one after three."""
-        error = self.total(point, self.folds[:folds]) / max(self.total("untuned", self.folds[:folds]), 1e-300)
+        error = self.total(point, self.folds[:folds]) / max(self._untuned_total(folds), 1e-300)
         return error if math.isfinite(error) else math.inf
 
     def finished(self) -> list[Point]:
@@ -141,8 +142,12 @@ class Contest:
         best = min(self.finished(), key=lambda point: self.score(point, len(self.folds)), default=None)
         return best if best is not None and self.score(best, len(self.folds)) < 1 else "untuned"
 
-    def fits_per_trial(self) -> int:
-        return len(self._all("untuned", self.folds))
+    def expected_fits(self) -> int:
+        """At most about this many. The greedy search and a budget in minutes cannot tell."""
+        settings = self.brief.settings
+        if settings.search == "greedy" or settings.minutes:
+            return 0
+        return min(settings.most_trials, self.brief.space.trials) * len(self._all("untuned", self.folds))
 
     def changes(self, point: Point) -> dict[str, Any]:
         return self.brief.space.changes(point, self.brief.catalog.spec(self.brief.name, self.symbol).settings)

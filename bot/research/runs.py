@@ -49,6 +49,9 @@ class Run:
     period: Period
 
 
+Plan = Iterator[Sequence[Run]]
+
+
 def measure(spec: Spec, bars: Bars, symbols: Sequence[str], period: Period, lengths: Sequence[int]) -> list[Floats]:
     """In a worker: the losses after each of `lengths`, along one training run."""
     stages = fit_in_stages(spec, bars, symbols, period.train_until, [length for length in lengths if length])
@@ -91,7 +94,8 @@ class Runs:
         self.outcomes: dict[str, Floats | Failure] = {}
         self.trained = 0  # fits made by this command
         self.reused: set[str] = set()  # and the families that an earlier one made
-        self._folder, self._bars, self._executor, self._seconds = folder, bars, executor, seconds
+        self._folder, self._executor, self._seconds = folder, executor, seconds
+        self._select = cache(bars.select)
         self._bars_id = cache(self._identify_bars)
 
     def run(self, spec: Spec, symbols: tuple[str, ...], period: Period) -> Run:
@@ -103,7 +107,7 @@ class Runs:
 
     def _identify_bars(self, symbol: str, last_day: date) -> str:
         """An id that outlasts a dividend or a split, which rescale history without changing what a model sees."""
-        bars = self._bars.until(last_day).select([symbol])
+        bars = self._select((symbol,)).until(last_day)
         with np.errstate(all="ignore"):
             ratios = [each / bars.close for each in (bars.open, bars.high, bars.low)]
             ratios += [each / np.vstack([each[:1], each[:-1]]) for each in (bars.adj_close, bars.volume)]
@@ -114,41 +118,42 @@ class Runs:
             _save(path, known := shape)
         return hashlib.sha256(known.tobytes()).hexdigest()
 
-    def complete(
-        self,
-        plans: Sequence[Iterator[Sequence[Run]]],
-        finished_one: Callable[[int], None],
-        stop: threading.Event | None = None,
-    ) -> None:
+    def complete(self, plans: Sequence[Plan], progress: Callable[[int], None], stop: threading.Event | None) -> None:
         """Work through plans side by side. Each is resumed when all the runs that it last yielded have an outcome.
 
-        `finished_one` is told how many fits are still queued. `stop` raises Stopping.
+        `progress` is told how many fits are still queued. `stop` raises Stopping.
         """
-        waiting: dict[Iterator[Sequence[Run]], set[str]] = {plan: set() for plan in plans}
-        queued: set[str] = set()
+        missing: dict[Plan, set[str]] = {}
+        waiting_for: dict[str, list[Plan]] = {}
         with Batch[list[Run]](self._executor, self._seconds, stop) as batch:
 
-            def resume_plans() -> None:
-                for plan in list(waiting):
-                    while not waiting[plan] and (wanted := next(plan, None)) is not None:
-                        missing = {run.key: run for run in wanted if not self._is_known(run)}
-                        self._submit([run for key, run in missing.items() if key not in queued], batch)
-                        queued.update(missing)
-                        waiting[plan] = set(missing)
-                    if not waiting[plan]:
-                        del waiting[plan]
-                finished_one(len(batch))
+            def resume(plan: Plan) -> None:
+                for wanted in plan:
+                    if unknown := {run.key: run for run in wanted if not self._is_known(run)}:
+                        self._submit([run for key, run in unknown.items() if key not in waiting_for], batch)
+                        missing[plan] = set(unknown)
+                        for key in unknown:
+                            waiting_for.setdefault(key, []).append(plan)
+                        return
 
-            resume_plans()
+            for plan in plans:
+                resume(plan)
+            progress(len(batch))
             for runs, outcome in batch:
-                self.trained += 1
-                for index, run in enumerate(runs):
-                    self.outcomes[run.key] = outcome if isinstance(outcome, Failure) else outcome[index]
-                    if not isinstance(outcome, Failure):
-                        _save(self._folder / f"{run.key}.npy", outcome[index])
-                    for keys in waiting.values():
-                        keys.discard(run.key)
-                resume_plans()
+                self._keep(runs, outcome)
+                for run in runs:
+                    for plan in waiting_for.pop(run.key):
+                        missing[plan].remove(run.key)
+                        if not missing[plan]:
+                            resume(plan)
+                progress(len(batch))
+
+    def _keep(self, runs: Sequence[Run], outcome: list[Floats] | Failure) -> None:
+        self.trained += 1
+        for index, run in enumerate(runs):
+            self.outcomes[run.key] = outcome if isinstance(outcome, Failure) else outcome[index]
+            if not isinstance(outcome, Failure):
+                _save(self._folder / f"{run.key}.npy", outcome[index])
 
     def _is_known(self, run: Run) -> bool:
         if run.key not in self.outcomes and (stored := _load(self._folder / f"{run.key}.npy")) is not None:
@@ -163,7 +168,5 @@ class Runs:
         for family in families.values():
             run = family[0]
             # Cut here, a validation run cannot see the test years whatever its model does.
-            bars = self._bars.until(run.period.last_day).select(
-                list(dict.fromkeys(run.symbols + run.spec.extra_symbols))
-            )
+            bars = self._select(tuple(dict.fromkeys(run.symbols + run.spec.extra_symbols))).until(run.period.last_day)
             batch.add(family, measure, run.spec, bars, run.symbols, run.period, [each.length for each in family])

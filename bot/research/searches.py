@@ -75,9 +75,12 @@ def tpe(space: Space, settings: TuneSettings, score: Score) -> Iterator[Step]:
             yield [point for each in running for point in lengths[each]], range(fold, fold + 1)
             for each, trial in list(running.items()):
                 errors = [score(point, fold + 1) for point in lengths[each]]
-                trial.report(error := min(errors), fold)
+                if math.isinf(error := min(errors)):
+                    study.tell(running.pop(each), state=TrialState.PRUNED)  # steers TPE away, as a failure would not
+                    continue
+                trial.report(error, fold)
                 del lengths[each][errors.index(error) + 1 + _SPARE_LENGTHS :]
-                if fold + 1 == settings.folds or math.isinf(error):
+                if fold + 1 == settings.folds:
                     study.tell(running.pop(each), error)
                 elif trial.should_prune():
                     study.tell(running.pop(each), state=TrialState.PRUNED)

@@ -1,7 +1,7 @@
 """Tuning: search on the validation folds, then score each winner once on the test years."""
 
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from bot.forecast.models import Models
 from bot.market.market import Market
 from bot.research.contest import Brief, Contest, Readiness
 from bot.research.history import Selection, load_history
-from bot.research.runs import Run, Runs
+from bot.research.runs import Plan, Runs
 from bot.research.space import TuneSettings, extremes, space_for, symbols_with_tables
 from bot.research.tuning_results import Tuned, failed_tests, failed_trials
 
@@ -48,9 +48,11 @@ def tune(
         for name, space in spaces.items()
         for contest in _contests(Brief(name, catalog, space, settings, history, runs), config, notes)
     ]
+    models.check_history(list(spaces), history.bars, history.symbols)
 
-    def complete(plans: Sequence[Iterator[Sequence[Run]]], stop: threading.Event | None = None) -> None:
-        runs.complete(plans, lambda queued: advance(runs.trained, runs.trained + queued + _to_come(contests)), stop)
+    def complete(plans: Sequence[Plan], expected: int = 0, stop: threading.Event | None = None) -> None:
+        expected += runs.trained
+        runs.complete(plans, lambda queued: advance(runs.trained, max(runs.trained + queued, expected)), stop)
 
     complete([contest.opening() for contest in contests])
     notes += [note for contest in contests for note in contest.left_out]
@@ -61,7 +63,7 @@ def tune(
     timer.start()
     try:
         with suppress(Stopping):
-            complete([contest.search() for contest in contests], out_of_time)
+            complete([contest.search() for contest in contests], sum(map(Contest.expected_fits, contests)), out_of_time)
     finally:
         timer.cancel()
     failures = [note for contest in contests for note in failed_trials(contest)]
@@ -105,14 +107,3 @@ def _contests(brief: Brief, config: Config, notes: list[str]) -> list[Contest]:
         )
     notes += [f"{brief.name} skips those with settings of their own: {some(own, 20)}"] * bool(own)
     return [Contest(brief, readiness, [symbol for symbol in symbols if symbol not in own])]
-
-
-def _to_come(contests: Sequence[Contest]) -> int:
-    """About how many fits are not yet asked for. The greedy search and a budget in minutes cannot tell."""
-    fits = 0
-    for contest in contests:
-        settings, space = contest.brief.settings, contest.brief.space
-        if settings.search == "tpe" and not settings.minutes:
-            asked = len({space.trial_of(point) for point in contest.tried})
-            fits += (min(settings.most_trials, space.trials) - asked) * contest.fits_per_trial()
-    return fits

@@ -104,7 +104,8 @@ def _verdict(contest: Contest) -> str:
         reading = "better than" if estimate.below(1) else "worse than" if estimate.above(1) else None
         return f"{reading or 'not distinguishable from'} {rival}"
 
-    first = "no trial beat the current settings" if contest.winner() == "untuned" else against("untuned", "untuned")
+    kept = "no trial beat the current settings" if contest.finished() else "no trial finished"
+    first = kept if contest.winner() == "untuned" else against("untuned", "untuned")
     return first + "; " + against("no_change", '"no change"')
 
 
