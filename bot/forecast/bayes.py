@@ -10,7 +10,7 @@ from bot.core.errors import BadInput
 from bot.forecast.estimator import Estimator, Fitted
 from bot.forecast.features import Input, features, symbols_in
 from bot.forecast.forecasts import Forecasts
-from bot.forecast.network import sigmoid
+from bot.forecast.network import log_odds, sigmoid
 from bot.forecast.series import Days, Series
 from bot.market.bars import Bars
 
@@ -60,7 +60,7 @@ class NaiveBayes(Estimator):
             raise BadInput("its price needs days that rose and days that fell to learn from")
         fit = dict(_gaussians(samples, rose))
         if self.calibrate:
-            fit |= _calibration(samples, rose, _log_odds(fit, samples))
+            fit |= _calibration(samples, rose, _evidence(fit, samples))
             fit["move"] = np.array(np.abs(returns).clip(0, 20).mean())
         return fit
 
@@ -70,10 +70,9 @@ class NaiveBayes(Estimator):
         samples = self._windows(series, days.rows, days.symbols)
         samples = np.where(np.isfinite(samples), samples, fitted["usual"])
         gaussians = zip(fitted["means"], fitted["variances"], strict=True)
-        odds = np.stack([_log_odds({"means": mean, "variances": var}, samples) for mean, var in gaussians], axis=-1)
+        odds = np.stack([_evidence({"means": mean, "variances": var}, samples) for mean, var in gaussians], axis=-1)
         base_rate = fitted["base_rate"][days.symbols]
-        rate = base_rate.clip(0.01, 0.99)
-        prior = np.log(rate / (1 - rate)) if self.priors == "fitted" else np.zeros(1)
+        prior = log_odds(base_rate) if self.priors == "fitted" else np.zeros(1)
         if not self.calibrate:
             return days.forecasts(p_up=sigmoid(prior + odds), base_rate=base_rate)
         lean = fitted["lean"] * ((odds - fitted["centre"]) / fitted["spread"]).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
@@ -89,8 +88,8 @@ def _gaussians(samples: Floats, rose: Flags) -> Fitted:
     return {"means": classifier.theta_, "variances": np.maximum(classifier.var_, 1e-18)}
 
 
-def _log_odds(fit: Fitted, samples: Floats) -> Floats:
-    """How much likelier each sample is before a rise than before a fall."""
+def _evidence(fit: Fitted, samples: Floats) -> Floats:
+    """The log of how much likelier each sample is before a rise than before a fall."""
     fall, rise = (
         -0.5 * ((samples - mean) ** 2 / variance + np.log(variance)).sum(axis=1)
         for mean, variance in zip(fit["means"], fit["variances"], strict=True)
@@ -105,7 +104,7 @@ def _calibration(samples: Floats, rose: Flags, odds: Floats) -> Fitted:
     unseen = np.zeros(len(samples))
     for fold in np.array_split(np.arange(len(samples)), FOLDS):
         others = np.delete(samples, fold, axis=0), np.delete(rose, fold)
-        unseen[fold] = _log_odds(_gaussians(*others), samples[fold])
+        unseen[fold] = _evidence(_gaussians(*others), samples[fold])
     scores = ((unseen - unseen.mean()) / max(unseen.std(), 1e-9)).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
     # The logistic slope near even odds, less two standard errors.
     lean = 4 * np.mean(scores * (rose - rose.mean())) - 4 / np.sqrt(len(rose))

@@ -10,10 +10,10 @@ from pydantic import AfterValidator
 from bot.core.arrays import Dates, Floats
 from bot.core.errors import suggest
 from bot.core.names import canonical_symbol
+from bot.forecast.risk import earnings_due, trend, usual_range
 from bot.forecast.series import LEAST_VOLATILITY, Series, decayed_sum, ema, lagged, recent_mean
 
 LOOKBACK = 300  # trading days before its first forecast that a model reads
-QUARTERS = {91: 0.25, 182: 0.2, 273: 0.15, 364: 0.4}  # calendar days back, all to the same weekday, and their weights
 OTHER_SYMBOL = "symbol:"
 PRICES = ("open", "high", "low", "close", "adj_close")
 _SPANNED = re.compile(r"(ema|rsi|return|trend|range|volatility)_([1-9]\d{0,2})")
@@ -27,32 +27,11 @@ def _rsi(series: Series, span: int) -> Floats:
 
 
 def _earnings(series: Series) -> Iterator[Floats]:
-    """Results come out each quarter, mostly on the same weekday, and show as a price gap on high volume.
-
-    Gives how likely such a day is tomorrow and over the next two weeks, and whether one has just been.
-    """
-    surge = np.nan_to_num(series.log_volume - lagged(recent_mean(series.log_volume, 10), 1))
-    event = surge.clip(0, 1.5) * np.nan_to_num(np.abs(series.gap) / lagged(series.volatility, 1)).clip(0, 3)
-    dates, events = series.bars.dates, np.nan_to_num(series.by_day(event))
-    due = np.zeros(((dates[-1] - dates[0]).astype(int) + max(QUARTERS) + 1, len(series.counts)), np.float32)
-    for days, weight in QUARTERS.items():
-        due[(dates - dates[0]).astype(int) + days] += weight * events
-
-    def due_in(weekdays: int) -> Floats:
-        return due.take((np.busday_offset(dates, weekdays, roll="backward") - dates[0]).astype(int), axis=0)
-
-    def due_within(first: int, last: int) -> Floats:
-        return np.sqrt(sum(due_in(weekdays) ** 2 for weekdays in range(first, last + 1)))
-
-    today, tomorrow, *later = map(series.closed_up, (*map(due_in, range(3)), due_within(1, 5), due_within(6, 10)))
-    yield from (tomorrow, tomorrow * surge.clip(-0.3, 1), *later, event, today * event)
-    yield np.sqrt(decayed_sum(event**2, 0.93))
-
-
-def _usual_range(series: Series, span: int) -> Floats:
-    """A geometric mean, which one wild day hardly moves."""
-    logs = np.log(np.where(series.day_range > 0, series.day_range, np.nan))
-    return recent_mean(logs, span) - np.log(series.volatility)
+    """Whether results look due tomorrow, the day after or in each of the next two weeks, or are just out."""
+    today, *due = earnings_due(series)
+    yield from (due[0], due[0] * series.surge.clip(-0.3, 1), due[1])
+    yield from (np.sqrt(np.add.reduce([day**2 for day in week])) for week in (due[:5], due[5:]))
+    yield from (series.shock, today * series.shock, np.sqrt(decayed_sum(series.shock**2, 0.93)))
 
 
 _MEASURES: dict[str, Callable[[Series], Floats]] = {
@@ -67,8 +46,8 @@ _MEASURES: dict[str, Callable[[Series], Floats]] = {
 }
 _SPANNED_MEASURES: dict[str, Callable[[Series, int], Floats]] = {
     "rsi": _rsi,
-    "range": _usual_range,
-    "trend": lambda series, span: recent_mean(series.returns, span) / series.volatility,
+    "range": usual_range,
+    "trend": trend,
     "return": lambda series, span: np.log(series.close / lagged(series.close, span)) / series.volatility / span**0.5,
     "volatility": lambda series, span: np.log(series.volatility_over(span) / series.volatility),
 }

@@ -89,5 +89,10 @@ class Network:
         return states @ kernel + bias
 
 
+def log_odds(chance: Floats) -> Floats:
+    odds: Floats = np.log(chance.clip(0.01, 0.99) / (1 - chance).clip(0.01, 0.99))
+    return odds
+
+
 def sigmoid(values: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(0.5 * values)

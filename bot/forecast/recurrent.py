@@ -18,6 +18,7 @@ from bot.forecast.targets import QUANTILE_PARTS, Prices, Returns
 from bot.market.bars import Bars
 
 WINDOWS_AT_ONCE = 256
+LEAST_STEPS, DAYS_PER_STEP, MOST_STEPS = 20, 800, 500  # few days are soon learnt by heart
 DEFAULT_INPUTS = (
     *("return", "move", "gap", "range", "relative_volume", "earnings", "trend_5", "trend_40"),
     *("volatility_5", "volatility_250", "range_3", "range_10", "range_40", "range_250"),
@@ -42,6 +43,7 @@ class Recurrent(Estimator):
     weight_decay: float = Field(default=2e-5, ge=0, le=1)
     smoothing: float = Field(default=0.98, ge=0, lt=1)
     shrink: float = Field(default=0.6, ge=0, le=1)
+    shortcut: bool = True
     seed: int = Field(default=0, ge=0)
 
     @field_validator("dropout")
@@ -72,7 +74,7 @@ class Recurrent(Estimator):
         outputs = tuple(dict.fromkeys(("close", *self.outputs)))
         if self.target == "price":
             return Prices(self.inputs, outputs, self.horizon)
-        return Returns(self.inputs, outputs, self.horizon, self.loss == "quantile", self.shrink)
+        return Returns(self.inputs, outputs, self.horizon, self.loss == "quantile", self.shrink, self.shortcut)
 
     def _network(self, fitted: Fitted, inputs: Floats) -> Network:
         outputs = fitted["usual"].shape[-1] * (QUANTILE_PARTS if self.loss == "quantile" else 1)
@@ -82,6 +84,7 @@ class Recurrent(Estimator):
         return next(self.learn_in_stages(bars, related, ()))[1]
 
     def learn_in_stages(self, bars: Bars, related: Bars, stages: Sequence[int]) -> Iterator[tuple[int, Fitted]]:
+        """A stage is a count of epochs if they are set, or else of steps."""
         from bot.forecast.training import trainer
 
         series = Series(bars, related)
@@ -100,9 +103,11 @@ class Recurrent(Estimator):
             dropout=self.dropout,
             smoothing=self.smoothing,
         )
-        batches, done = samples.batches(self.batch, self.layers if self.dropout else (), rng), 0
-        for stage in sorted(set(stages)) or [self.epochs or self.steps or _usual_steps(samples.days)]:
-            steps = stage * samples.steps_per_epoch(self.batch) if self.epochs else stage
+        size, done = samples.batch_for(self.batch), 0
+        batches = samples.batches(size, self.layers if self.dropout else (), rng, exact=bool(self.epochs))
+        usual_steps = min(LEAST_STEPS + int(series.counts.sum()) // DAYS_PER_STEP, MOST_STEPS)
+        for stage in sorted(set(stages)) or [self.epochs or self.steps or usual_steps]:
+            steps = stage * samples.steps_per_epoch(size) if self.epochs else stage
             training.train(islice(batches, steps - done))
             done = steps
             yield stage, {**fitted, "weights": training.weights}
@@ -120,9 +125,4 @@ class Recurrent(Estimator):
                 some = slice(first, first + WINDOWS_AT_ONCE)
                 rows = days.rows[some] + np.arange(1 - self.window, 1)[:, None]
                 states[some] = network.states(weights, inputs[rows, days.symbols[some]])[-1]
-        return self._target.decode(fitted, series, days, network.read_out(weights, states))
-
-
-def _usual_steps(days: int) -> int:
-    """Few days are soon learnt by heart."""
-    return int(np.clip(0.8 * np.sqrt(days), 20, 500))
+        return self._target.decode(fitted, series, days, inputs, network.read_out(weights, states))

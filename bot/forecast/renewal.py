@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 
-import numpy as np
-
-from bot.core.arrays import Floats
 from bot.core.errors import BotError
 from bot.forecast import tasks
 from bot.forecast.catalog import Catalog
 from bot.forecast.fitting import METHOD, Outcome, Readiness, Request, Workers
-from bot.forecast.forecasts import LEVELS, Forecasts
+from bot.forecast.forecasts import Forecasts
+from bot.forecast.losses import daily_losses
 from bot.forecast.store import Fit, digest
 from bot.market.bars import Bars
 from bot.market.calendar import Calendar
@@ -122,33 +120,19 @@ class Post:
 
     def _objection(self, candidate: Sequence[Fit], start: int, stop: int) -> str | None:
         try:
-            new = self._losses(candidate, start, stop)
+            challenge = self._forecasts(candidate, start, stop)
         except BotError as error:
             return f"it cannot forecast: {error}"
         try:
-            old = self._losses(self.fits, start, stop)
+            defence = self._forecasts(self.fits, start, stop)
         except BotError:
             return None
-        both = np.isfinite(new) & np.isfinite(old)
-        new, old = (np.where(both, losses, 0).sum(axis=1)[both.any(axis=1)] for losses in (new, old))
+        new, old = daily_losses(self._bars, challenge, defence)
         if len(new) < LEAST_TRIAL_DAYS or new.sum() <= CLEARLY_WORSE * old.sum() or (new > old).mean() < MOST_DAYS:
             return None
         times = new.sum() / max(old.sum(), 1e-30)
         return f"on {len(new)} days that neither trained on, its loss was {times:.3g} times that of the one in service"
 
-    def _losses(self, fits: Sequence[Fit], start: int, stop: int) -> Floats:
-        bars = self._bars.rows(start, stop + 1).select(tuple(self.readiness.needs))
+    def _forecasts(self, fits: Sequence[Fit], start: int, stop: int) -> Forecasts:
         pieces = self._workers.forecast(self._bars, [(fit, start, stop) for fit in fits])
-        return _next_day_losses(Forecasts.joined(bars.dates[:-1], bars.symbols, pieces), bars)
-
-
-def _next_day_losses(made: Forecasts, bars: Bars) -> Floats:
-    """Quantile loss if the model gives quantiles, or else squared error, or else the Brier score."""
-    realised = np.diff(np.log(bars.adj_close), axis=0)
-    errors = realised[..., None] - made.quantiles[:, :, 0]
-    measures = (
-        np.maximum(LEVELS * errors, (LEVELS - 1) * errors).mean(axis=-1),
-        (realised - made.expected_return[:, :, 0]) ** 2,
-        (np.heaviside(realised, 0) - made.p_up[:, :, 0]) ** 2,
-    )
-    return next((losses for losses in measures if np.isfinite(losses).any()), measures[0])
+        return Forecasts.joined(self._bars.dates[start:stop], tuple(self.readiness.needs), pieces)

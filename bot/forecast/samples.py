@@ -25,16 +25,21 @@ class Samples:
         self._labelled = labelled
         self._window, self._stretch = window, stretch
         days = np.maximum(labelled - window + 1, 0)
-        self.days = int(days.sum())
         counts = -(-days // stretch)
         self._symbols = np.repeat(np.arange(len(counts)), counts)
         self._starts = stretch * (np.arange(len(self._symbols)) - np.repeat(counts.cumsum() - counts, counts))
 
+    def batch_for(self, most: int) -> int:
+        """No larger than it need be, but one of few sizes, as each is traced anew."""
+        return min(most, 2 ** max(len(self._starts) - 1, 15).bit_length())
+
     def steps_per_epoch(self, size: int) -> int:
         return -(-len(self._starts) // size)
 
-    def batches(self, size: int, dropped_layers: Sequence[int], rng: np.random.Generator) -> Iterator[Batch]:
-        """Epoch after epoch, each with every day once. The last batch of one is padded with samples of no weight."""
+    def batches(
+        self, size: int, dropped_layers: Sequence[int], rng: np.random.Generator, *, exact: bool
+    ) -> Iterator[Batch]:
+        """Epoch after epoch. The last batch of one is filled up with repeats, which have no weight if `exact`."""
         offsets = np.arange(self._window + self._stretch - 1)[:, None]
         scored = slice(self._window - 1, None)
         lengths = [*[len(offsets)] * (len(dropped_layers) - 1), self._stretch]
@@ -45,7 +50,8 @@ class Samples:
                 chosen = order.take(np.arange(first, first + size), mode="wrap")
                 rows, symbols = self._starts[chosen] + offsets, self._symbols[chosen]
                 counted = rows[scored] < self._labelled[symbols]
-                counted[:, len(order) - first :] = False
+                if exact:
+                    counted[:, len(order) - first :] = False
                 places = np.minimum(rows, self._rows - 1) * self._symbol_count + symbols
                 yield (
                     self._inputs.take(places, axis=0),

@@ -78,9 +78,9 @@ class Series:
 
     def by_day(self, values: Floats) -> Floats:
         """Undoes `closed_up`."""
-        if self._order is None:
-            return values
-        return np.where(self.present, np.take_along_axis(values, self.present.cumsum(axis=0) - 1, axis=0), np.nan)
+        spread = values[self.present.cumsum(axis=0) - 1, np.arange(len(self.counts))]
+        spread[~self.present] = np.nan
+        return spread
 
     def price(self, column: str) -> Floats:
         """A missing open, high or low counts as the close."""
@@ -110,6 +110,11 @@ class Series:
         return np.abs(np.log(self.price("high") / self.price("low")))
 
     @cached_property
+    def log_range(self) -> Floats:
+        """The log of the day's range, or of its return if that is more. Unknown for a bar with only one price."""
+        return np.log(np.where(self.day_range > 0, np.fmax(self.day_range, np.abs(self.returns)), np.nan))
+
+    @cached_property
     def variance(self) -> Floats:
         """One day's variance, from its return, and from its gap and range, which are less noisy."""
         return (self.returns**2 + self.gap**2 + self.day_range**2 / (4 * np.log(2))) / 2
@@ -129,6 +134,16 @@ class Series:
     @cached_property
     def relative_volume(self) -> Floats:
         return self.log_volume - recent_mean(self.log_volume, 40)
+
+    @cached_property
+    def surge(self) -> Floats:
+        """Log volume against that of the days just before."""
+        return np.nan_to_num(self.log_volume - lagged(recent_mean(self.log_volume, 10), 1))
+
+    @cached_property
+    def shock(self) -> Floats:
+        """A price gap on high volume, which is how a company's results show in its bars."""
+        return self.surge.clip(0, 1.5) * np.nan_to_num(np.abs(self.gap) / lagged(self.volatility, 1)).clip(0, 3)
 
     def ahead(self, horizon: int, column: str = "close") -> Floats:
         """What a forecast aims at: log returns from the close to `column` 1 to `horizon` bars later, on a last axis."""

@@ -10,9 +10,13 @@ from bot.core.arrays import Floats
 from bot.forecast.estimator import Fitted
 from bot.forecast.features import features
 from bot.forecast.forecasts import LEVELS, Forecasts
+from bot.forecast.network import log_odds, sigmoid
+from bot.forecast.risk import likely_move
 from bot.forecast.series import Days, Series
+from bot.forecast.shortcut import find_terms, term_values
 
 MOST_DEVIATIONS = 6
+LARGEST_TARGET = 18
 MOST_SAMPLES = 100_000  # enough to measure a mean or a quantile of the training set
 PRIOR_DAYS = 10_000  # how many of a symbol's own days count as much as the pool's share of rises
 DOUBT_DAYS = 50  # for each day of a horizon: the history at which its own quantiles count for half
@@ -74,7 +78,7 @@ class Prices(Target):
         levels = features(series, self.inputs, fitted["anchor"])
         return np.nan_to_num((levels - fitted["input_low"]) / fitted["input_span"])
 
-    def decode(self, fitted: Fitted, series: Series, days: Days, outputs: Floats) -> Forecasts:
+    def decode(self, fitted: Fitted, series: Series, days: Days, inputs: Floats, outputs: Floats) -> Forecasts:
         low, span = (fitted[name][days.symbols, :, None] for name in ("output_low", "output_span"))
         levels = low + span * outputs.reshape(-1, len(self.outputs), self.horizon)
         today = days.of(series.close / series.on(fitted["anchor"], series.close))
@@ -83,31 +87,42 @@ class Prices(Target):
 
 @dataclass(frozen=True)
 class Returns(Target):
-    """Returns in units of recent volatility. The network learns what to add to the training set's own figures."""
+    """Returns in units of the likely move. The network learns what to add to the training set's own figures."""
 
     quantiles: bool
     shrink: float
-
-    def _unit(self, volatility: Floats) -> Floats:
-        return (volatility[..., None, None] * np.sqrt(np.arange(1, self.horizon + 1))).astype(np.float32)
+    shortcut: bool
 
     def prepare(self, series: Series) -> tuple[Fitted, Floats, Floats]:
         """The scalers, and the inputs and targets that they give."""
         inputs = features(series, self.inputs)
         sample = np.ma.masked_invalid(_sample(inputs))
-        targets = self._ahead(series) / self._unit(series.volatility)
+        scalers = {
+            "input_mean": sample.mean(axis=0).filled(0),
+            "input_spread": np.maximum(sample.std(axis=0).filled(1), 1e-6),
+        }
+        inputs = self._standardised(scalers, inputs)
+        targets = self._ahead(series) / likely_move(series, self.horizon)[:, :, None]
+        targets.clip(-LARGEST_TARGET, LARGEST_TARGET, out=targets)
+        terms = find_terms(series, inputs, targets[:, :, 0, 0]) if self.shortcut else np.empty((0, 2), int)
+        slopes = np.zeros((0, len(self.outputs) * self.horizon))
+        if len(terms):
+            known = np.isfinite(targets).all(axis=(2, 3)).nonzero()
+            values = term_values(terms, inputs, *known)
+            slopes = np.linalg.lstsq(values, targets[known].reshape(len(values), -1))[0]
+            targets[known] -= (values @ slopes).reshape(-1, *targets.shape[2:])
         rate = series.base_rate(self.horizon)
         own = (series.counts / (series.counts + PRIOR_DAYS))[:, None]
         trust = series.counts.max() / (series.counts.max() + DOUBT_DAYS * np.arange(1, self.horizon + 1))
         pooled = 0.5 + trust * (np.average(rate, axis=0, weights=series.counts) - 0.5)
-        fitted = {
-            "input_mean": sample.mean(axis=0).filled(0),
-            "input_spread": np.maximum(sample.std(axis=0).filled(1), 1e-6),
+        fitted = scalers | {
+            "terms": terms,
+            "slopes": slopes,
             "drift": series.drift(),
             "usual": self._usual(_sample(targets[20:]), trust),
             "usual_p_up": own * rate + (1 - own) * pooled,
         }
-        return fitted, self._standardised(fitted, inputs), targets.clip(-3 * MOST_DEVIATIONS, 3 * MOST_DEVIATIONS)
+        return fitted, inputs, targets
 
     def _usual(self, targets: Floats, trust: Floats) -> Floats:
         known = targets[np.isfinite(targets).all(axis=(1, 2))]
@@ -126,19 +141,20 @@ class Returns(Target):
         inputs[np.isnan(inputs)] = 0
         return inputs.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS, out=inputs)
 
-    def decode(self, fitted: Fitted, series: Series, days: Days, outputs: Floats) -> Forecasts:
+    def decode(self, fitted: Fitted, series: Series, days: Days, inputs: Floats, outputs: Floats) -> Forecasts:
         shape = (-1, len(self.outputs), self.horizon)
-        unit, usual = self._unit(days.of(series.volatility)), fitted["usual"]
+        unit, usual = likely_move(series, self.horizon, (days.rows, days.symbols))[:, None], fitted["usual"]
+        direct = term_values(fitted["terms"], inputs, days.rows, days.symbols) @ fitted["slopes"]
         if not self.quantiles:
-            return self._forecasts(fitted, days, unit * (usual + (1 - self.shrink) * outputs).reshape(shape))
+            return self._forecasts(fitted, days, unit * (usual + direct + (1 - self.shrink) * outputs).reshape(shape))
         spread, tails, centre = np.split(outputs[:, None], QUANTILE_PARTS, axis=-1)
-        centre = (1 - self.shrink) * centre
+        centre = (1 - self.shrink) * centre + direct[:, None] / CENTRE_SCALE
         spread = spread + UNSEEN_WIDENING * np.sqrt(1 + np.arange(usual.shape[-1]) % self.horizon)
         quantiles = np.sort(reshaped_quantiles(usual, spread, tails, centre)[..., : self.horizon].swapaxes(1, 2))
         shift = CENTRE_SCALE * centre.reshape(shape)
         # Half of all outcomes lie between the quartiles, which gives the density that a shift moves past zero.
         density = 0.5 / np.maximum(quantiles[..., 4] - quantiles[..., 2], 0.1)
-        p_up = (fitted["usual_p_up"][days.symbols] + density * shift[:, 0]).clip(0.01, 0.99)
+        p_up = sigmoid(log_odds(fitted["usual_p_up"][days.symbols]) + 4 * density * shift[:, 0])
         medians = usual[len(LEVELS) // 2].reshape(shape)
         expected = fitted["drift"] * np.arange(1, self.horizon + 1) + unit * (shift + medians - medians[:, :1])
         return self._forecasts(fitted, days, expected, p_up=p_up, quantiles=unit[:, 0, :, None] * quantiles)

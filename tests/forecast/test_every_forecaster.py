@@ -78,19 +78,28 @@ def test_one_seed_gives_one_result(make_models, name):
 
 @pytest.mark.parametrize("name", [name for name in PRESETS if name != "garch"] + ["echo"])
 def test_a_planted_signal_is_found(make_models, workspace, name):
-    """Prices zigzag: each day undoes most of the last."""
-    returns = np.random.default_rng(2).normal(0, 0.004, BARS.close.shape)
-    levels = np.zeros_like(returns)
-    for row in range(1, len(levels)):
-        levels[row] = returns[row] - 0.8 * levels[row - 1]
-    bars = with_returns(BARS, np.diff(levels, axis=0, prepend=0))
     write_forecaster(workspace, "echo", ECHO)
     longer = {each: {"epochs": 15, "learning_rate": 0.02} for each in PRESETS if PRESETS[each][1].get("epochs")}
-    made = forecast(make_models(longer | {"lstm": {"steps": 150}, "gru": {"steps": 150}}), name, bars)
+    assert zigzag_hit_rate(make_models(longer), name) > 0.7
+
+
+@pytest.mark.parametrize("name", ["lstm", "gru"])
+def test_a_default_network_learns_a_planted_signal_without_the_shortcut(make_models, name):
+    assert zigzag_hit_rate(make_models({name: {"shortcut": False, "steps": 150}}), name) > 0.7
+    assert zigzag_hit_rate(make_models({name: {"shortcut": False, "steps": 1}}), name) < 0.6
+
+
+def zigzag_hit_rate(models, name):
+    """On prices whose every day undoes most of the last."""
+    levels = np.random.default_rng(2).normal(0, 0.004, BARS.close.shape)
+    for row in range(1, len(levels)):
+        levels[row] -= 0.8 * levels[row - 1]
+    bars = with_returns(BARS, np.diff(levels, axis=0, prepend=0))
+    made = forecast(models, name, bars)
     rose = np.diff(bars.close[CUT + 1 :, :2], axis=0) > 0
     has_odds = np.isfinite(made.p_up[:-1, :, 0]).all()
     called = made.p_up[:-1, :, 0] > 0.5 if has_odds else made.expected_return[:-1, :, 0] > 0
-    assert (called == rose).mean() > 0.7
+    return (called == rose).mean()
 
 
 @pytest.mark.parametrize("name", ["garch", "lstm", "gru"])

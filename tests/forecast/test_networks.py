@@ -70,7 +70,7 @@ def test_a_stage_of_one_run_equals_a_fresh_fit_of_that_length(make_models, execu
 def test_an_epoch_has_each_labelled_day_once(stretch):
     numbers = np.arange(80.0).reshape(40, 2, 1)
     samples = Samples(numbers, numbers, labelled=np.array([37, 21]), window=4, stretch=stretch)
-    batches = samples.batches(5, (), np.random.default_rng(0))
+    batches = samples.batches(5, (), np.random.default_rng(0), exact=True)
     seen = []
     for _ in range(samples.steps_per_epoch(5)):
         inputs, targets, shares = next(batches)
