@@ -46,7 +46,7 @@ def write_ledger(workspace, bars, days, books):
                 ledger.journal.finish(writer.day, step, writer.now, "")
         for stored in opened:
             ledger.books.save(replace(stored, basis=writer.basis))
-        ledger.journal.set_fact(Fact.BROKER, "Broker: the embedded simulator.")
+        ledger.journal.set_fact(Fact.BROKER, SIMULATOR)
         ledger.journal.set_fact(Fact.REHEARSAL_TIME, writer.now.isoformat())
 
 

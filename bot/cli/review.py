@@ -50,6 +50,8 @@ def _reading(context: typer.Context) -> Iterator["Record"]:
     workspace = workspace_of(context)
     with open_ledger(workspace) as ledger, ledger.transaction(writing=False):
         record = Record.read(ledger)
+        if record.histories and not record.book(None):
+            say("The account has no P&L yet: `paperbot status` says why. --book shows a shadow book.", aside=True)
         if not record.histories:
             here = "`paperbot run` starts the bot" if workspace.config_file.exists() else "Name a workspace with -C"
             say(f"Nothing is recorded in {workspace.root} yet. {here}, or try `paperbot demo`.", aside=True)
@@ -103,14 +105,28 @@ def pnl(
                 say(f"No P&L on those days. {chosen.name} runs from {chosen.day(0)} to {chosen.day(-1)}.")
 
 
+def _overdue(workspace: "Workspace", record: "Record") -> list[str]:
+    from bot.market.calendar import load_calendar
+    from bot.service.timetable import last_due
+
+    day, step = last_due(load_calendar(record.config.data.calendar, workspace.cache), record.ledger.clock().now())
+    return (
+        []
+        if record.ledger.journal.finished(day, step)
+        else [f"The {step} step of {day} is not done: see `paperbot status`."]
+    )
+
+
 def _print_overview(workspace: "Workspace", record: "Record", book: "History") -> None:
     from bot.report import sections
     from bot.report.answers import answers
 
     review = record.now(book)
-    say(f"{book.name} ({book['strategy'][-1]}) at the close of {review.day:%A} {review.day}", "")
-    for question, answer in answers(review).items():
-        say(answer, label=question)
+    about = ", ".join([book["strategy"][-1], *[book.status] * (book.status != "active")])
+    say(f"{book.name} ({about}) at the close of {review.day:%A} {review.day}", "")
+    for question, answer in answers(review, _overdue(workspace, record)).items():
+        if book.status == "active" or question not in ("Health", "Next"):
+            say(answer, label=question)
     for section in filter(None, (sections.warnings(review), sections.pnl(review), sections.books(review))):
         say("")
         print_table(section.rows, formats=section.formats)

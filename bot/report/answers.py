@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bot.core.config import ACCOUNT
 from bot.core.errors import some
 from bot.report.history import compounded, for_people, totals
 from bot.report.ranking import gap_reading
@@ -19,8 +20,8 @@ def answers(review: Review, problems: Sequence[str] = ()) -> dict[str, str]:
 
 
 def health(review: Review, problems: Sequence[str] = ()) -> str:
-    if wrong := list(dict.fromkeys([*problems, *review.problems])):
-        return f"Needs attention. {' '.join(wrong)} {review.broker}"
+    if wrong := [f"{problem.rstrip('.')}." for problem in (*problems, *review.problems)]:
+        return " ".join([*["Needs attention."] * review.is_latest, *wrong, review.broker])
     state = f"Done, with {plural(len(review.warnings), 'warning')}." if review.warnings else "All is well."
     return f"{state} {review.broker}"
 
@@ -28,15 +29,16 @@ def health(review: Review, problems: Sequence[str] = ()) -> str:
 def result(review: Review) -> str:
     book = review.book
     equity = float(book["equity"][-1])
+    whose = f"Shadow book {book.name}: " * (book.name != ACCOUNT)
     if len(book) == 1:
-        return f"Opened with {equity:,.2f}. The first P&L comes with the next close."
+        return f"{whose}Opened with {equity:,.2f}. The first P&L comes with the next close."
     today, life = totals(review.today), totals(book)
 
     def beside(row: Row) -> str:
         market = "" if row["benchmark"] is None else f", {review.record.config.benchmark} {row['benchmark']:{RETURN}}"
         return f"{row['pnl']:{GAIN}} ({row['return']:{RETURN}}{market})"
 
-    return f"{beside(today)} on the day; {beside(life)} since {book.day(0)}. Equity {equity:,.2f}."
+    return f"{whose}{beside(today)} on the day; {beside(life)} since {book.day(0)}. Equity {equity:,.2f}."
 
 
 def causes(review: Review) -> str:

@@ -94,7 +94,7 @@ def scatter(
         marker = {"color": COLOURS[index % len(COLOURS)], "size": 4 if is_cloud else 8, "opacity": 1 - is_cloud / 2}
         traces.append(points | {"marker": marker})
     layout = _axes(x_title, y_title, x_format, y_format)
-    if diagonal and (seen := [value for trace in traces for value in trace["x"] if value is not None]):
+    if diagonal and (seen := [value for trace in traces for value in trace["x"] + trace["y"] if value is not None]):
         ends = {"x0": min(seen), "y0": min(seen), "x1": max(seen), "y1": max(seen)}
         layout["shapes"] = [ends | {"type": "line", "line": {"color": GREY, "width": 1, "dash": "dot"}}]
     return _chart(title, traces, layout, height)

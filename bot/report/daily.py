@@ -6,7 +6,7 @@ from bot.report import sections
 from bot.report.answers import answers
 from bot.report.review import Review
 from bot.report.sections import Section
-from bot.report.tables import Column, formatted, padded, printable
+from bot.report.tables import Column, formatted, heading_of, padded, printable
 
 # What Markdown would act on. An underscore inside a word is safe, and so is a full stop outside a web address.
 _MARKUP = re.compile(r"[\\`*\[\]|~$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.IGNORECASE)
@@ -33,7 +33,7 @@ def _blocks(section: Section) -> list[str]:
 
 def _table(section: Section) -> str:
     columns = [
-        Column(name.replace("_", " "), cells if is_numeric else list(map(_text, cells)), is_numeric)
+        Column(heading_of(name), cells if is_numeric else list(map(_text, cells)), is_numeric)
         for name, cells, is_numeric in formatted(section.rows, section.formats)
     ]
     ruled = [

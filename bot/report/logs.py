@@ -21,9 +21,6 @@ from bot.report.predictions import predictions_csv
 from bot.report.review import Record
 from bot.report.tables import printable, to_csv
 
-# How long after it is made a forecast can still get its outcome: the horizon, and as long again for a late bar.
-_OUTCOME_DAYS = 2 * MAX_HORIZON
-
 Content = Callable[[], bytes | str | None]
 
 
@@ -70,7 +67,8 @@ def _files(record: Record, calendar: Calendar, since: date) -> Iterator[tuple[st
     start = bisect_left(record.days, since)
     for day in record.days[max(start - 1, 0) :]:
         yield f"daily/{day}.md", partial(_daily, record, day)
-    for month in np.unique(np.array(record.days[max(start - _OUTCOME_DAYS, 0) :], "datetime64[M]")):
+    # An outcome that came on `since` belongs to a forecast made up to MAX_HORIZON days before.
+    for month in np.unique(np.array(record.days[max(start - MAX_HORIZON, 0) :], "datetime64[M]")):
         first, last = (month + np.array([0, 1])).astype("datetime64[D]") - [0, 1]
         yield f"predictions/{month}.csv", partial(predictions_csv, record.ledger, calendar, first.item(), last.item())
 

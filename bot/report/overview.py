@@ -29,6 +29,7 @@ def overview(record: Record, calendar: Calendar) -> bytes:
     holdings = {book.name: _holdings(review, book) for book in review.books}
     held = [row["symbol"] for row in holdings[review.book.name][0]]
     said = answers.answers(review)
+    del said["P&L"]  # the tiles have it
     tone: page.Tone = "bad" if review.problems else "warning" if review.warnings else "good"
     return page.render(
         "paperbot",
@@ -36,7 +37,7 @@ def overview(record: Record, calendar: Calendar) -> bytes:
         _overdue(review, calendar),
         page.text(said.pop("Health"), tone),
         _tiles(review),
-        page.section("In short", page.definitions({name: said[name] for name in said if name != "P&L"})),
+        page.section("In short", page.side_by_side(page.definitions(said), *_movers(review))),
         _plain(sections.warnings(review)),
         *_performance(review),
         page.section("Holdings", page.picker("Book", {name: part for name, (_, part) in holdings.items()})),
@@ -78,6 +79,13 @@ def _tiles(review: Review) -> Part:
         detail = f"{total['return']:{RETURN}}{market}"
         tiles.append(Tile(label, f"{total['pnl']:{GAIN}}", detail, page.tone_of(total["pnl"])))
     return page.tiles(*tiles)
+
+
+def _movers(review: Review) -> list[Part]:
+    rows = review.by_symbol if len(review.by_symbol) <= 10 else review.by_symbol[:5] + review.by_symbol[-5:]
+    title = "The day's P&L by symbol" if rows is review.by_symbol else "The day's best and worst"
+    symbols, gains = ([row[name] for row in rows] for name in ("symbol", "pnl"))
+    return [charts.bars(title, symbols, gains, y_format=",.2~f", height=170)] if len(rows) > 1 else []
 
 
 def _performance(review: Review) -> list[Part]:
@@ -128,9 +136,12 @@ def _breakdowns(review: Review) -> Part:
     book, recent = review.book, review.book.rows(slice(-_RECENT_DAYS, None))
     choices = {by: breakdown(review.ledger, book, by)[::-1] for by in ("month", "week", "strategy")}
     choices[f"symbol, since {recent.day(0)}"] = breakdown(review.ledger, recent, "symbol")
-    tables = {name: without_empty([for_people(row) for row in rows]) for name, rows in choices.items()}
-    shown = {name: page.table(rows, history.FORMATS) for name, rows in tables.items()}
-    return page.picker("P&L by", shown)
+    tables = {name: without_empty([_narrow(for_people(row)) for row in rows]) for name, rows in choices.items()}
+    return page.picker("P&L by", {name: page.table(rows, history.FORMATS) for name, rows in tables.items()})
+
+
+def _narrow(row: Row) -> Row:
+    return {name: row[name] for name in row if name not in ("to", "realised", "unrealised", "version")}
 
 
 def _holdings(review: Review, book: History) -> tuple[list[Row], Part]:

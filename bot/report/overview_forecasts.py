@@ -19,6 +19,7 @@ from bot.report.tables import plural
 
 _DAYS_SHOWN = 60
 _MOST_SYMBOLS = 500
+_FEWEST_IN_BIN = 20
 _LOW, _HIGH = 1, -2  # the 10% and 90% quantiles
 
 
@@ -64,9 +65,9 @@ def _past(ledger: Ledger, model: str, first: date, last: date, symbols: list[str
 def _against_outcome(symbol: str, dates: list[str], returns: Floats) -> page.Part:
     expected, low, high, outcome = returns
     judged = np.isfinite(low + outcome)
-    inside = f": {((low <= outcome) & (outcome <= high)).sum()} of {judged.sum()} in the band" * bool(judged.any())
+    inside = f", {((low <= outcome) & (outcome <= high)).sum()} of {judged.sum()} in the band" * bool(judged.any())
     return charts.lines(
-        f"{symbol}'s next-day return against the forecast{inside}",
+        f"{symbol}: next-day returns{inside}",
         dates,
         {"forecast": expected},
         points={"outcome": outcome},
@@ -80,7 +81,7 @@ def _path(symbol: str, dates: list[str], close: float, ahead: Forecasts, column:
     returns = np.array([ahead.expected_return[0, column], quantiles[:, _LOW], quantiles[:, _HIGH]], float)
     expected, low, high = close * np.exp(np.hstack([np.zeros((3, 1)), returns]))
     bands = [Band("80% band", low, high)] * bool(np.isfinite(quantiles).any())
-    return charts.lines(f"{symbol}'s price, up to 10 days after {dates[0]}", dates, {"forecast": expected}, bands=bands)
+    return charts.lines(f"{symbol}: the price from {dates[0]} on", dates, {"forecast": expected}, bands=bands)
 
 
 def scorecard_section(ledger: Ledger) -> page.Part:
@@ -91,12 +92,20 @@ def scorecard_section(ledger: Ledger) -> page.Part:
     for card in cards:
         model, horizon = card["model"], card["horizon"]
         parts = [page.table(figure_rows(card), SCORE_FORMATS)]
-        if bins := calibration(sums[model, horizon]):
+        if bins := [each for each in calibration(sums[model, horizon]) if each["forecasts"] >= _FEWEST_IN_BIN]:
             points = {model: ([each["p_up"] for each in bins], [each["rose"] for each in bins])}
             axes = {"x_title": "forecast chance of a rise", "y_title": "share that rose"}
             shares = dict.fromkeys(("x_format", "y_format"), ".1~%")
             parts.append(
-                charts.scatter("Calibration", points, diagonal=True, connected=True, height=250, **axes, **shares)
+                charts.scatter(
+                    "Calibration: best on the dotted line",
+                    points,
+                    diagonal=True,
+                    connected=True,
+                    height=250,
+                    **axes,
+                    **shares,
+                )
             )
         verdict = page.text(f"{card['verdict'][0].upper()}{card['verdict'][1:]}.")
         choices[f"{model}, {plural(horizon, 'day')}"] = [verdict, page.side_by_side(*parts)]

@@ -13,13 +13,13 @@ function draw(root) {
         font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("--faint") },
         paper_bgcolor: "rgba(0,0,0,0)",
         plot_bgcolor: "rgba(0,0,0,0)",
-        margin: { l: 8, r: 8, t: 8, b: 8 },
+        margin: { l: 56, r: 8, t: 8, b: 8 },
         legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
         hoverlabel: { bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--ink") }, namelength: -1 },
         // On a phone a drag must scroll the page.
         dragmode: isTouch ? false : "zoom",
-        xaxis: { ...axis, showgrid: false, zeroline: false },
-        yaxis: axis,
+        xaxis: { ...axis, showgrid: false, zeroline: false, ticklabelstandoff: 4 },
+        yaxis: { ...axis, ticklabelstandoff: 4 },
       },
     };
     // Left alone, Plotly divides a few days into hours.
@@ -28,6 +28,29 @@ function draw(root) {
     const data = traces.map((trace) => ({ x, ...trace }));
     Plotly.react(chart, data, { ...layout, template }, { displayModeBar: false, responsive: true });
   }
+}
+
+// A table too wide for a phone becomes a card a row, so that no figure is cut off.
+function fit(root) {
+  for (const frame of root.querySelectorAll(".table:not(.fitted)")) {
+    if (!frame.clientWidth) continue;
+    const { tHead, tBodies: [body] } = frame.firstElementChild;
+    const isCramped = innerWidth <= 600 && frame.scrollWidth > frame.clientWidth;
+    frame.classList.add("fitted");
+    frame.classList.toggle("cards", isCramped);
+    for (const cell of isCramped ? body.querySelectorAll("td") : []) cell.dataset.label = tHead.rows[0].cells[cell.cellIndex].textContent;
+    if (body.rows.length > (isCramped ? 7 : 14)) {
+      const more = Object.assign(document.createElement("button"), { className: "more", textContent: `Show all ${body.rows.length}` });
+      more.onclick = () => (more.textContent = frame.classList.toggle("short") ? `Show all ${body.rows.length}` : "Show fewer");
+      frame.classList.add("short");
+      frame.append(more);
+    }
+  }
+}
+
+function show(root) {
+  fit(root);
+  draw(root);
 }
 
 function pick(picker) {
@@ -52,11 +75,11 @@ function sort(heading) {
 
 document.addEventListener("change", ({ target }) => {
   pick(target.closest(".picker"));
-  draw(target.closest(".picker"));
+  show(target.closest(".picker"));
 });
 document.addEventListener("click", ({ target }) => target.matches("th button") && sort(target.parentNode));
-document.addEventListener("toggle", ({ target }) => draw(target), true);
+document.addEventListener("toggle", ({ target }) => show(target), true);
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", () => draw(document));
 for (const banner of document.querySelectorAll("[data-after]")) banner.hidden = new Date() < new Date(banner.dataset.after);
 document.querySelectorAll(".picker").forEach(pick);
-draw(document);
+show(document);

@@ -1,5 +1,6 @@
 """The parts of an HTML page that is one file and works offline. Every `str` handed in is shown as text."""
 
+import html
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from importlib.util import find_spec
@@ -9,7 +10,7 @@ from typing import Literal, NamedTuple
 from markupsafe import Markup
 
 from bot.core.files import write_atomically
-from bot.report.tables import Formats, Rows, formatted
+from bot.report.tables import Formats, Rows, formatted, heading_of
 
 Part = Markup
 Tone = Literal["", "good", "bad", "warning"]
@@ -120,12 +121,12 @@ def picker(label: str, choices: Mapping[str, Part]) -> Part:
 
 
 def table(rows: Rows, formats: Formats | None = None) -> Part:
-    """Sorted by a click on a heading. Figures whose format has a sign are coloured by it."""
+    """Shows its first rows until more are asked for. Sorts on a click. Figures with a signed format are coloured."""
     if not rows:
         return Markup()
     columns = formatted(rows, formats)
     heading = Markup('<th class="{}"><button>{}</button></th>')
-    headings = joined(heading.format("number" * each.is_numeric, each.name.replace("_", " ")) for each in columns)
+    headings = joined(heading.format("number" * each.is_numeric, heading_of(each.name)) for each in columns)
     signed = {name for name, spec in (formats or {}).items() if spec.startswith("+")}
     cells = [[_cell(cell, each.is_numeric, each.name in signed) for cell in each.cells] for each in columns]
     body = Markup("".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True)))
@@ -135,7 +136,7 @@ def table(rows: Rows, formats: Formats | None = None) -> Part:
 
 
 def _cell(cell: str, is_numeric: bool, is_signed: bool) -> str:
-    kind = "number" if is_numeric else "words" if len(cell) > 28 else ""
-    if is_signed and cell.strip("+0.%"):
-        kind += " bad" if cell.startswith("-") else " good"
-    return f'<td class="{kind}">{Markup.escape(cell)}</td>'
+    kind = "number" if is_numeric else "words" if len(cell) > 22 else ""
+    if is_signed:
+        kind += {"+": " good", "-": " bad"}.get(cell[:1], "")
+    return f'<td class="{kind}">{html.escape(cell)}</td>'

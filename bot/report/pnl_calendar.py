@@ -8,7 +8,7 @@ from bot.report.history import History, compounded, periods
 from bot.report.tables import GAIN, RETURN
 
 _MONTHS_SHOWN = 3
-_MONTHS_KEPT = 24
+_MONTHS_KEPT = 27
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 _DAY = Markup(
     '<div class="{tone}" style="grid-area:{row}/{column};--strength:{strength:.0%}" title="{title}">'
@@ -33,7 +33,7 @@ def pnl_calendar(book: History) -> page.Part:
 
 def _month(month: History, weekdays: list[int], large: float) -> page.Part:
     cells = [Markup("<small>{}</small>").format(_WEEKDAYS[weekday]) for weekday in weekdays]
-    first = month.day(0)
+    first = month.day(0)  # its week is the top row
     for day, gain, change in zip(month.days.tolist(), month["pnl"], month["pnl_pct"], strict=True):
         place = {"row": 2 + ((day - first).days + first.weekday()) // 7, "column": 1 + weekdays.index(day.weekday())}
         words = {"title": f"{day}: {gain:{GAIN}}", "number": day.day, "figure": f"{change:{RETURN}}"}

@@ -67,4 +67,4 @@ def ranking_verdict(rows: Sequence[Row]) -> str:
     if beaten := [row["book"] for row in rows if row["verdict"] == "beyond noise"]:
         rest = "; the other gaps are within noise" * ("within noise" in readings)
         return f"{leads}, and its gap to {', '.join(beaten)} is beyond noise{rest}."
-    return f"{leads}, but every gap is within noise: no reason to swap."
+    return f"{leads}, but every gap to it is within noise."

@@ -44,6 +44,9 @@ class Record:
     def of_day(self, day: date) -> "Review":
         """With the books that had a line that day, whatever has become of them."""
         books = [part for book in self.histories if len(part := book.between(last=day)) and part.day(-1) == day]
+        if len({book.name for book in books}) < len(books):
+            # After a reset or a change of broker, a name stands for the book that was trading that day.
+            books.sort(key=lambda book: len(book) == 1 or not self.ledger.decisions.latest(book.id, book.day(-2)))
         return Review(self, day, sorted(books, key=_account_first), is_latest=day == self.days[-1])
 
     def book(self, name: str | None) -> History | None:
@@ -62,12 +65,13 @@ class Record:
     def now(self, first: History) -> "Review":
         day = first.day(-1)
         books = [part for book in self.led_by(first) if len(part := book.between(last=day))]
-        return Review(self, day, books, is_latest=first.status == "active")
+        return Review(self, day, books, is_latest=first.status == "active" or first is self.book(None))
 
     def problems(self) -> list[str]:
         """What is wrong, or stopped, at this moment."""
         journal = self.ledger.journal
-        found = [fact for name in (Fact.PROBLEM, Fact.BROKEN_EDIT) if (fact := journal.fact(name))]
+        leads = {Fact.PROBLEM: "", Fact.BROKEN_EDIT: "Broken edit; the last good version goes on trading. "}
+        found = [lead + fact for name, lead in leads.items() if (fact := journal.fact(name))]
         if halted := journal.halted():
             what = "All trading is" if EVERYTHING in halted else f"Trading in {some(sorted(halted))} is"
             found.append(f"{what} halted until `paperbot resume`.")
@@ -99,7 +103,7 @@ class Review:
 
     @property
     def rivals(self) -> list[History]:
-        """Those that have traded. On the day of a reset, the book that ends stands for its name."""
+        """Those that have traded, one of each name."""
         traded = [book for book in self.books if len(book) > 1]
         return [book for book in traded if book is next(each for each in traded if each.name == book.name)]
 
@@ -114,8 +118,8 @@ class Review:
     @cached_property
     def plan(self) -> StoredDecision | None:
         """The decision made from this close, by the book's successor if it was reset that evening."""
-        namesakes = [book.id for book in self.books if book.name == self.book.name]
-        return self.ledger.decisions.latest(max(namesakes), self.day)
+        made = (self.ledger.decisions.latest(book.id, self.day) for book in self.books if book.name == self.book.name)
+        return max(filter(None, made), key=lambda each: each.id, default=None)
 
     @cached_property
     def events(self) -> dict[str, str]:
@@ -127,7 +131,11 @@ class Review:
 
     @cached_property
     def problems(self) -> list[str]:
-        return self.record.problems() if self.is_latest else []
+        found = self.record.problems() if self.is_latest else []
+        if not found and not self.ledger.journal.finished(self.day, "evening"):
+            late = "has not finished" if self.is_latest else "did not finish on time, and the P&L was caught up later"
+            found.append(f"The evening step of {self.day} {late}.")
+        return found
 
     @property
     def warnings(self) -> list[str]:
@@ -137,7 +145,9 @@ class Review:
 
     @property
     def broker(self) -> str:
-        account = next((book for book in self.books if book.name == ACCOUNT), self.book)
-        if account.status == "active" and (sentence := self.ledger.journal.fact(Fact.BROKER)):
-            return str(sentence)
-        return f"Broker: {'the embedded simulator' if account.is_simulated else 'Alpaca paper'}."
+        """As it is now, unless the day's account was at another."""
+        then, now = next((book for book in self.books if book.name == ACCOUNT), None), self.record.book(None)
+        words = self.ledger.journal.fact(Fact.BROKER)
+        if then and now and (then.venue != now.venue or not words):
+            words = "simulator" if then.is_simulated else "Alpaca paper"
+        return f"Broker: {words}."

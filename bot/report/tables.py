@@ -38,6 +38,11 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def heading_of(column: str) -> str:
+    """A column's name as a document's heading."""
+    return {"pnl": "P&L", "p_up": "P(up)"}.get(column, column.replace("_pct", " %").replace("_", " "))
+
+
 def plain(value: Any) -> Any:
     """A value as JSON has it: a Python number, None for NaN, and ISO text for a date."""
     if value is None or type(value) is str:
@@ -75,6 +80,8 @@ def formatted(rows: Rows, formats: Formats | None = None) -> list[Column]:
         numbers = [value for value in values if type(value) in (int, float)]
         spec = (formats or {}).get(name) or _default_format(numbers)
         cells = [format(value, spec) if type(value) in (int, float) else _words(value) for value in values]
+        if spec.startswith("+"):
+            cells = [cell if cell.strip("+0.%") else cell[1:] for cell in cells]
         columns.append(Column(printable(name), cells, bool(numbers)))
     return columns
 
