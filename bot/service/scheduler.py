@@ -51,6 +51,13 @@ def keep_running(service: Service, until: datetime | None = None) -> BotError | 
     A short interval, and not two daily alarms: after a sleep or a clock jump the next tick finds what is due.
     """
     from apscheduler.schedulers.background import BackgroundScheduler
+    from apscheduler.triggers.base import BaseTrigger
+
+    class Soon(BaseTrigger):  # type: ignore[misc]
+        """An interval trigger would first list every tick that a long sleep has missed: millions."""
+
+        def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime:
+            return now + timedelta(seconds=TICK_SECONDS)
 
     clock, failure = service.context.clock, None
     logger.info("Started. Broker: {}", broker_in_words(service.context.config, service.context.workspace))
@@ -67,9 +74,7 @@ def keep_running(service: Service, until: datetime | None = None) -> BotError | 
                 clock.stop.set()
 
     scheduler = BackgroundScheduler(timezone=UTC)
-    ticking = scheduler.add_job(
-        job, "interval", seconds=TICK_SECONDS, next_run_time=datetime.now(UTC), misfire_grace_time=None, coalesce=True
-    )
+    ticking = scheduler.add_job(job, Soon(), next_run_time=datetime.now(UTC), misfire_grace_time=None)
     scheduler.start()
     try:
         while not clock.stop.wait(TICK_SECONDS):

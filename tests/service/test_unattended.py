@@ -1,14 +1,16 @@
 """What a machine does to a service that is left alone: sleep, wrong clocks, full disks and locked files."""
 
 import resource
+import threading
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from pathlib import Path
 
 import psutil
 import pytest
 import tomlkit
 
+from bot.service.scheduler import keep_running
 from tests.service.rig import FRI, MON, THU, TUE, WED, at, steady_bars
 from tests.support import random_bars
 
@@ -78,6 +80,31 @@ def test_a_clock_set_back_repeats_nothing(make_rig, alpaca, back_to):
     assert rig.run_to(THU) is None
     assert len(alpaca.sent()) == 3
     assert list(rig.pnl("equity")) == [MON, TUE, WED, THU]
+
+
+@pytest.mark.parametrize("jump", [-WEEK, WEEK])
+def test_the_scheduler_keeps_ticking_after_the_wall_clock_jumps(make_rig, monkeypatch, jump):
+    service, ticks = make_rig().service, []
+
+    class Jumped(datetime):
+        @classmethod
+        def now(cls, zone=None):
+            return datetime.now(zone) + jump * bool(ticks)
+
+    def tick():
+        ticks.append(None)
+        if len(ticks) == 5:
+            service.context.clock.stop.set()
+
+    for module in ("bot.service.scheduler", "apscheduler.schedulers.base"):
+        monkeypatch.setattr(f"{module}.datetime", Jumped)
+    monkeypatch.setattr("bot.service.scheduler.TICK_SECONDS", 0.02)
+    monkeypatch.setattr(service, "tick", tick)
+    give_up = threading.Timer(30, service.context.clock.stop.set)
+    give_up.start()
+    keep_running(service)
+    give_up.cancel()
+    assert len(ticks) >= 5
 
 
 @pytest.mark.parametrize("shows", [(TUE, "16:30"), (WED, "10:00")])
