@@ -9,9 +9,10 @@ import numpy as np
 
 from bot.core.arrays import Flags, Floats
 from bot.forecast.forecasts import LEVELS, Forecasts
-from bot.forecast.scores_interval import Estimate, days_needed, ratio
+from bot.forecast.scores_interval import Estimate, days_needed, loss_ratio, ratio
 
 BAND_SHARE = 0.8
+CONSTANT = "matched by a constant forecast"
 BIN_EDGES = (0.0, 0.40, 0.45, 0.50, 0.55, 0.60, 1.0)
 _BINS = range(len(BIN_EDGES) - 1)
 
@@ -118,33 +119,30 @@ def scorecard(sums: Floats, horizon: int) -> Scorecard:
     daily = dict(zip(SUMS, scored.T, strict=True))
     card: Scorecard = {"days": len(scored), "forecasts": int(daily["forecasts"].sum())}
 
-    def estimate(top: str, bottom: str) -> Estimate:
-        return ratio(daily[top], daily[bottom], horizon)
+    def losses(own: str, rival: str) -> Estimate:
+        return loss_ratio(daily[own], daily[rival], horizon)
 
-    def add(key: str, figure: Estimate, baseline: float | None, above: str | None, below: str | None) -> None:
-        reading = None if figure.value is None else "too early" if figure.margin is None else "not distinguishable"
-        if baseline is not None and figure.above(baseline):
-            reading = above or reading
-        if baseline is not None and figure.below(baseline):
-            reading = below or reading
-        parts = {"": figure.value, "_baseline": baseline, "_low": figure.low, "_high": figure.high, "_reading": reading}
-        card.update({key + part: None if figure.value is None else value for part, value in parts.items()})
+    def add(key: str, figure: Estimate, baseline: float, above: str, below: str) -> None:
+        reading = above if figure.above(baseline) else below if figure.below(baseline) else "not distinguishable"
+        parts = {"": figure.value, "_baseline": baseline, "_low": figure.low, "_high": figure.high}
+        for part, value in (parts | {"_reading": "too early" if figure.low is None else reading}).items():
+            card[key + part] = None if figure.value is None else value
 
-    directions, rises = daily["directions"], daily["rises"]
-    always_up = estimate("rises", "directions").value
-    share = always_up or 0.0
+    directions, hits, rises = daily["directions"], daily["hits"], daily["rises"]
+    always_up = float(rises.sum() / max(directions.sum(), 1))
     # A forecast that never changes can beat a baseline that has gone stale. To count as skill, it must also beat
     # the best such forecast, chosen with hindsight.
-    beats_always_down = ratio(daily["hits"] - (directions - rises), directions, horizon).above(0)
-    beats_constant = ratio(daily["brier"], rises * (1 - share) ** 2 + (directions - rises) * share**2, horizon).below(1)
-    hit_rate = Estimate(estimate("hits", "directions").value, ratio(daily["hits"] - rises, directions, horizon).margin)
+    constant_brier = rises * (1 - always_up) ** 2 + (directions - rises) * always_up**2
+    more_hits = "better" if ratio(hits - (directions - rises), directions, horizon).above(0) else CONSTANT
+    lower_brier = "better" if loss_ratio(daily["brier"], constant_brier, horizon).below(1) else CONSTANT
+    hit_rate = ratio(hits - rises, directions, horizon).plus(always_up)
     coverage = ratio(daily["covered"], daily["bands"], horizon, least_variance=BAND_SHARE * (1 - BAND_SHARE))
 
-    add("mse_vs_no_change", estimate("squared_error", "no_change_error").within(0), 1.0, "worse", "better")
-    add("hit_rate", hit_rate.within(0, 1), always_up, "better" if beats_always_down else None, "worse")
-    add("brier_vs_base", estimate("brier", "base_brier").within(0), 1.0, "worse", "better" if beats_constant else None)
-    add("rank_ic", estimate("rank_ic", "ranked").within(-1, 1), 0.0, "better", "worse")
-    add("pinball_vs_garch", estimate("pinball", "garch_pinball").within(0), 1.0, "worse", "better")
+    add("mse_vs_no_change", losses("squared_error", "no_change_error"), 1.0, "worse", "better")
+    add("hit_rate", hit_rate.within(0, 1), always_up, more_hits, "worse")
+    add("brier_vs_base", losses("brier", "base_brier"), 1.0, "worse", lower_brier)
+    add("rank_ic", ratio(daily["rank_ic"], daily["ranked"], horizon).within(-1, 1), 0.0, "better", "worse")
+    add("pinball_vs_garch", losses("pinball", "garch_pinball"), 1.0, "worse", "better")
     add("cover80", coverage.within(0, 1), BAND_SHARE, "too wide", "too narrow")
     return card | {"verdict": _verdict(card, len(scored), horizon)}
 

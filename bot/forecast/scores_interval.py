@@ -1,7 +1,7 @@
 """Intervals for figures that are built from overlapping forecasts of symbols that move together."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
@@ -11,26 +11,21 @@ from bot.core.arrays import Floats
 # the time.
 CONFIDENCE = 1 - 0.05 / 15
 _FEWEST_WAVES = 3
+_WIDEST = 50  # keeps a bound finite
 _ROUNDING = 1e-6  # forecasts are float32
 
 
 @dataclass(frozen=True)
 class Estimate:
     value: float | None
-    margin: float | None = None  # None until there are enough days
-    least: float = -math.inf
-    most: float = math.inf
+    low: float | None = None  # None until there are enough days
+    high: float | None = None
 
-    @property
-    def low(self) -> float | None:
-        return None if self.value is None or self.margin is None else max(self.value - self.margin, self.least)
+    def plus(self, amount: float) -> "Estimate":
+        return Estimate(*(None if each is None else each + amount for each in astuple(self)))
 
-    @property
-    def high(self) -> float | None:
-        return None if self.value is None or self.margin is None else min(self.value + self.margin, self.most)
-
-    def within(self, least: float, most: float = math.inf) -> "Estimate":
-        return replace(self, least=least, most=most)
+    def within(self, least: float, most: float) -> "Estimate":
+        return Estimate(*(None if each is None else min(max(each, least), most) for each in astuple(self)))
 
     def above(self, level: float) -> bool:
         return self.low is not None and self.low > level + _ROUNDING
@@ -68,4 +63,14 @@ def ratio(top: Floats, bottom: Floats, horizon: int, least_variance: float = 0.0
 
     cosines = np.cos(np.pi * np.outer(np.arange(1, waves + 1), np.arange(days) + 0.5) / days)
     variance = max(2 * float(np.mean((cosines @ residuals) ** 2)), least_variance * total)
-    return Estimate(value, float(stdtrit(waves, (1 + CONFIDENCE) / 2)) * math.sqrt(variance) / total)
+    margin = float(stdtrit(waves, (1 + CONFIDENCE) / 2)) * math.sqrt(variance) / total
+    return Estimate(value, value - margin, value + margin)
+
+
+def loss_ratio(loss: Floats, rival_loss: Floats, horizon: int) -> Estimate:
+    """With its interval on a log scale, where 20 times the rival's loss is as far from it as a 20th."""
+    plain = ratio(loss, rival_loss, horizon)
+    if not plain.value or plain.high is None:
+        return plain
+    factor = math.exp(min(plain.high / plain.value - 1, _WIDEST))
+    return Estimate(plain.value, plain.value / factor, plain.value * factor)

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from bot.core.arrays import Floats
-from bot.forecast.scores import FIGURES, Scorecard, realised_returns
+from bot.forecast.scores import CONSTANT, FIGURES, Scorecard, realised_returns
 from bot.report import charts, page
 from bot.report.page import Part
 from bot.report.tables import plural
@@ -49,6 +49,12 @@ def side_by_side(evaluation: Evaluation) -> dict[str, tuple[list[Row], list[str]
                 }
                 rows.append(label | {name: _with_interval(card, figure.key, spec) for name, card in cards.items()})
         verdicts = [f"{name}: {card['verdict']}." for name, card in cards.items()]
+        verdicts += [
+            f"{name} passes {figure.rival}, but is {CONSTANT}."
+            for name, card in cards.items()
+            for figure in FIGURES
+            if card[f"{figure.key}_reading"] == CONSTANT
+        ]
         tables[f"{plural(horizon, 'day')} ahead"] = rows, verdicts
     return tables
 

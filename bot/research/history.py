@@ -35,7 +35,7 @@ class History:
 def load_history(market: Market, selection: Selection, extra_symbols: Sequence[str]) -> History:
     symbols = selection.symbols or market.symbols()
     needed = tuple(dict.fromkeys([*symbols, *extra_symbols]))
-    problems = market.refresh(needed, required=extra_symbols)
+    problems = market.refresh(needed, required=[*selection.symbols, *extra_symbols])
     bars = market.load(needed, since=selection.first_day)
     bars = bars.until(selection.last_day) if selection.last_day else bars
     rows = np.flatnonzero(has_bar(bars.select(symbols)).any(axis=1))

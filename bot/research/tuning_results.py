@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bot.forecast.scores_interval import ratio
+from bot.forecast.scores_interval import loss_ratio
 from bot.research.apply import Choice, inline_toml
 from bot.research.contest import Contest, Entrant
 from bot.research.history import History
@@ -87,7 +87,7 @@ def _result_rows(contest: Contest) -> Iterator[Row]:
             **{role: _share(total, count) for role, total in totals.items()},
             "vs_untuned": _share(totals["tuned"], totals["untuned"]),
             "vs_no_change": _share(totals["tuned"], totals["no_change"]),
-            "verdict": _verdict(contest) if period == "test" else "flattered: the winner was picked on these days",
+            "verdict": _verdict(contest) if period == "test" else "flattered by the search",
             "settings": inline_toml(contest.changes(won)) if isinstance(won := entrants["tuned"], tuple) else None,
         }
 
@@ -98,8 +98,8 @@ def _verdict(contest: Contest) -> str:
         return "the test failed"
 
     def against(role: str, rival: str) -> str:
-        estimate = ratio(daily["tuned"], daily[role], contest.brief.horizon)
-        if estimate.margin is None:
+        estimate = loss_ratio(daily["tuned"], daily[role], contest.brief.horizon)
+        if estimate.low is None:
             return f"too few days to tell from {rival}"
         reading = "better than" if estimate.below(1) else "worse than" if estimate.above(1) else None
         return f"{reading or 'not distinguishable from'} {rival}"

@@ -73,7 +73,7 @@ def test_intervals_hold_the_truth_despite_overlap_and_shared_moves(horizon):
     rng = np.random.default_rng(1)
     estimates = [ratio(random_walk(rng, 120, 5, horizon).sum(axis=1), np.full(120, 5), horizon) for _ in range(1000)]
     assert sum(each.above(0) or each.below(0) for each in estimates) <= 10
-    assert sum(abs(each.value) > each.margin / 2 for each in estimates) >= 20, "needlessly wide"
+    assert sum(abs(each.value) > (each.high - each.value) / 2 for each in estimates) >= 20, "needlessly wide"
 
 
 def test_copies_of_one_symbol_do_not_narrow_the_interval():
@@ -106,13 +106,21 @@ def test_a_confident_wrong_model_is_called_worse_and_its_bands_too_narrow():
     assert card["cover80_reading"] == "too narrow"
 
 
+def test_a_model_that_drifts_far_from_the_price_is_called_worse_though_its_errors_persist():
+    drift = np.linspace(0, 1, 340)[:, None] ** 3 * 0.5
+    realised = random_walk(np.random.default_rng(9), 340, 1, 5)
+    assert (
+        scorecard(day_sums(normal_forecasts(drift, 0.04), None, 5, realised), 5)["mse_vs_no_change_reading"] == "worse"
+    )
+
+
 def test_beating_a_stale_baseline_with_a_constant_is_no_skill():
     rng = np.random.default_rng(5)
     model = normal_forecasts(np.full((1000, 20), -1e-4), 0.02, base_rate=0.7)
     card = scorecard(day_sums(model, None, 1, random_walk(rng, 1000, 20, 1) - 0.004), 1)
     assert card["brier_vs_base_high"] < 1
     assert card["hit_rate_low"] > card["hit_rate_baseline"]
-    assert readings(card, ("brier_vs_base", "hit_rate")) == {"not distinguishable"}
+    assert readings(card, ("brier_vs_base", "hit_rate")) == {"matched by a constant forecast"}
 
 
 @pytest.mark.parametrize("horizon", [1, 5, 10])

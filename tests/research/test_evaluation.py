@@ -56,6 +56,16 @@ def test_the_command_writes_the_file_and_page_and_sets_models_side_by_side(tmp_p
     assert "is not a file" in paperbot(workspace, "evaluate", "--out", tmp_path, status=2).stderr
 
 
+def test_trained_models_get_no_credit_on_random_walks_and_do_on_a_planted_signal(tmp_path, run):
+    def verdicts(name, share):
+        bars = echoing_bars(dict.fromkeys("ABCDEF", share), first="2020-01-02")
+        workspace = make_workspace(tmp_path / name, bars, models={"lstm": {"layers": [4]}})
+        return [row["verdict"].partition(";")[0] for row in run(workspace, "lstm", "naive_bayes").scores()]
+
+    assert not any("better" in verdict for verdict in verdicts("random", 0))
+    assert all('better than "no change"' in verdict for verdict in verdicts("planted", 0.5)[::3])
+
+
 def test_price_errors_match_a_case_worked_on_paper():
     bars = random_bars(["AAA"]).rows(0, 3)
     close = np.array([[10.0], [12], [16]])
