@@ -6,7 +6,7 @@ class Direction(Strategy):
 
     model: str = "naive_bayes"
     horizon: int = 1
-    margin: float = 0.002  # within this of the usual share of up days, a symbol stays as it is
+    margin: float = 0.01  # within this of the usual share of up days, a symbol stays as it is
 
     def decide(self, day: Day) -> Weights:
         forecast = day.forecast(self.model, self.horizon)

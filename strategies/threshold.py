@@ -6,7 +6,7 @@ class Threshold(Strategy):
 
     model: str = "gru"
     horizon: int = 5
-    min_return: float = 0.002
+    min_return: float = 0.001
 
     def decide(self, day: Day) -> Weights:
         forecast = day.forecast(self.model, self.horizon)

@@ -32,6 +32,9 @@ def reorder(
     if tuple(have) == tuple(want):
         return values
     position = {symbol: index for index, symbol in enumerate(have)}
-    padding = [(0, int(each == axis)) for each in range(values.ndim)]
-    padded = np.pad(values, padding, constant_values=fill)
-    return padded.take(np.array([position.get(symbol, -1) for symbol in want], dtype=int), axis=axis)
+    indices = np.array([position.get(symbol, -1) for symbol in want], dtype=int)
+    if not have:
+        return np.full((*values.shape[:axis], len(want), *values.shape[axis + 1 :]), fill, values.dtype)
+    taken = values[(slice(None),) * axis + (indices,)]
+    taken.swapaxes(0, axis)[indices < 0] = fill
+    return np.ascontiguousarray(taken)

@@ -115,7 +115,9 @@ class Day:
         arrays = (made.expected_return, made.p_up, made.base_rate, made.quantiles)
         step = self._evidence.horizons.index(horizon)
         forecast = Forecast(*(_read_only(array[row, :, step].astype(float)) for array in arrays))
-        self.tradable = _read_only(self.tradable & ~(np.isnan(forecast.expected_return) & np.isnan(forecast.p_up)))
+        # A symbol must have each figure that the model gives at all: a new listing gets some before others.
+        known = ~np.isnan([forecast.expected_return, forecast.p_up, forecast.quantiles[:, 0]])
+        self.tradable = _read_only(self.tradable & known[known.any(axis=1)].all(axis=0) & known.any())
         return forecast
 
     def history(self, days: int, field: Literal["open", "high", "low", "close", "volume"] = "close") -> Floats:

@@ -43,6 +43,11 @@ def test_risk_weighted_ignores_return_and_holds_cash_when_risk_is_high():
     assert weights("risk_weighted", forecasts=all_models(risk=0.2)).sum() < calm.sum() / 2
 
 
+def test_a_symbol_with_half_a_forecast_is_frozen_and_spares_the_others():
+    chosen = weights("risk_weighted", forecasts=all_models(risk=[np.nan, 0.02, 0.02, 0.02, 0.02]))
+    assert (chosen > 0).tolist() == [False, True, True, True, True]
+
+
 def test_threshold_holds_what_clears_it():
     forecasts = all_models(expected=[0.003, 0.001, np.nan, -0.01, 0.02])
     assert weights("threshold", forecasts=forecasts).tolist() == [0.5, 0, 0, 0, 0.5]
