@@ -36,7 +36,7 @@ class NaiveBayes(Estimator):
 
     def _windows(self, series: Series, rows: Ints, symbols: Ints) -> Floats:
         values = features(series, self.inputs)[rows[:, None] - np.arange(self.window), symbols[:, None]]
-        return values.reshape(len(rows), self.window * values.shape[-1]).astype(float)
+        return np.array(values.reshape(len(rows), self.window * values.shape[-1]), float)
 
     def learn(self, bars: Bars, related: Bars) -> Fitted:
         series = Series(bars, related)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -70,15 +71,15 @@ class Spec:
     def horizon(self) -> int:
         return int(self.settings.get("horizon", MAX_HORIZON))
 
-    @property
+    @cached_property
     def extra_symbols(self) -> tuple[str, ...]:
         return self.build().extra_symbols if self.kind in ESTIMATORS else ()
 
-    @property
+    @cached_property
     def warm_up(self) -> int:
         return self.build().warm_up if self.kind in ESTIMATORS else 0
 
-    @property
+    @cached_property
     def min_days(self) -> int:
         """Bars that a symbol needs to be trained on."""
         return ceil((self.warm_up + self.horizon + LEAST_SAMPLES) / (1 - self.sharing.holdout))

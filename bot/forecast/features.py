@@ -94,8 +94,9 @@ def _columns(series: Series, name: str, anchor: Dates | None) -> Iterator[Floats
     elif name.startswith(OTHER_SYMBOL):
         yield _other_symbol(series, name.removeprefix(OTHER_SYMBOL), anchor)
     else:
+        usual: Floats
         if name == "macd":
-            level, usual = ema(series.close, 12) - ema(series.close, 26), np.zeros(1)
+            level, usual = ema(series.close, 12) - ema(series.close, 26), np.zeros_like(series.close)
         elif spanned:
             level, usual = ema(series.close, int(spanned[2])), series.close
         else:

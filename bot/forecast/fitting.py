@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 
@@ -21,7 +21,8 @@ from bot.forecast.store import Fit, Store, digest
 from bot.market.bars import Bars
 
 Advance = Callable[[int, int], None]
-METHOD = 4  # part of every key: raise it when a change to the code makes stored fits wrong
+Select = Callable[[tuple[str, ...]], Bars]
+METHOD = 5  # part of every key: raise it when a change to the code makes stored fits wrong
 MANY_FORECASTS = 50_000  # symbol-days that are worth starting workers for
 
 
@@ -80,18 +81,36 @@ class Workers:
             yield made
 
 
+def _plan(catalog: Catalog, select: Select, fingerprint: Callable[..., str], request: Request) -> list[_Job]:
+    jobs = []
+    for spec, symbols in catalog.teams(request.name, request.symbols):
+        bars = select(symbols)
+        rows = tasks.training_rows(spec, bars.until(request.until))
+        key = digest(
+            METHOD, asdict(spec), symbols, [fingerprint(each, *rows) for each in (symbols, spec.extra_symbols)]
+        )
+        jobs.append(_Job(key, spec, bars.rows(*rows), select(spec.extra_symbols).rows(*rows)))
+    return jobs
+
+
+def _hash_bars(select: Select, symbols: tuple[str, ...], start: int, stop: int) -> str:
+    bars = select(symbols).rows(start, stop)
+    hashed = hashlib.sha256(bars.dates.tobytes())
+    for values in (bars.open, bars.high, bars.low, bars.close, bars.adj_close, bars.volume):
+        hashed.update(np.ascontiguousarray(values).data)
+    return hashed.hexdigest()
+
+
 class Fitter:
     """Fits on one set of bars. A fit is looked for in each of `stores`, and kept in the first."""
 
     def __init__(self, catalog: Catalog, workers: Workers, bars: Bars, stores: Sequence[Store]) -> None:
-        self.bars = bars
-        self._catalog = catalog
         self._workers = workers
         self._stores = stores
         self._done: dict[str, Fit | Failure] = {}
-        self._select = cache(bars.select)
-        self._fingerprint = cache(self._hash_bars)
-        self._jobs = cache(self._plan)
+        select = cache(bars.select)
+        # These hold no reference to `self`, which would keep years of bars in memory until a garbage collection.
+        self._jobs = cache(partial(_plan, catalog, select, cache(partial(_hash_bars, select))))
 
     def fit(self, requests: Sequence[Request], advance: Advance | None = None, refresh: bool = False) -> list[Outcome]:
         jobs = {job.key: job for request in requests for job in self._jobs(request)}
@@ -107,23 +126,6 @@ class Fitter:
                 advance(count, len(missing))
         trained = {job.key for job in missing}
         return [self._outcome(request, trained) for request in requests]
-
-    def _plan(self, request: Request) -> list[_Job]:
-        jobs = []
-        for spec, symbols in self._catalog.teams(request.name, request.symbols):
-            bars = self._select(symbols)
-            rows = tasks.training_rows(spec, bars.until(request.until))
-            data = [self._fingerprint(each, *rows) for each in (symbols, spec.extra_symbols)]
-            key = digest(METHOD, asdict(spec), symbols, data)
-            jobs.append(_Job(key, spec, bars.rows(*rows), self._select(spec.extra_symbols).rows(*rows)))
-        return jobs
-
-    def _hash_bars(self, symbols: tuple[str, ...], start: int, stop: int) -> str:
-        bars = self._select(symbols).rows(start, stop)
-        hashed = hashlib.sha256(bars.dates.tobytes())
-        for values in (bars.open, bars.high, bars.low, bars.close, bars.adj_close, bars.volume):
-            hashed.update(np.ascontiguousarray(values).data)
-        return hashed.hexdigest()
 
     def _load(self, job: _Job) -> bool:
         for store in self._stores:

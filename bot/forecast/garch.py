@@ -38,7 +38,8 @@ class Garch(Estimator):
         daily = [variance]
         while len(daily) < self.horizon:
             daily.append(omega + (alpha + beta) * daily[-1])
-        return np.maximum(np.sqrt(np.stack(daily, axis=-1).cumsum(axis=-1)) / 100, LEAST_VOLATILITY)
+        spread: Floats = np.sqrt(np.stack(daily, axis=-1).cumsum(axis=-1)) / 100
+        return spread.clip(min=LEAST_VOLATILITY)
 
 
 def _parameters(percent: Floats) -> Floats:

@@ -3,13 +3,14 @@
 Weights are laid out as in Keras's LSTM, GRU and SimpleRNN layers, and stored as one flat vector.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from math import prod
 from typing import Literal
 
 import numpy as np
 
-from bot.core.arrays import Floats
+from bot.core.arrays import Floats, Ints
 
 Cell = Literal["lstm", "gru", "rnn"]
 GATES = {"lstm": 4, "gru": 3, "rnn": 1}
@@ -58,35 +59,44 @@ class Network:
         pulls = [*(1, MEMORY_DECAY, 0) * len(self.layers), 1, 0]
         return np.repeat(rate * np.array(pulls, np.float32), self.sizes)
 
-    def states(self, weights: Floats, inputs: Floats) -> Floats:
-        """The top layer's state after each step of `inputs`, which are (step, sequence, feature).
+    def states(self, weights: Floats, inputs: Floats, steps: Ints, sequences: Ints) -> Floats:
+        """The top layer's state at each pair of `steps` and `sequences`. `inputs` are (step, sequence, feature).
 
         Double precision keeps the size of a batch from showing in single-precision forecasts.
         """
         layers = self.unflatten(weights.astype(float))
-        for index, units in enumerate(self.layers):
-            kernel, recurrent, bias = layers[3 * index : 3 * index + 3]
-            states = np.empty((*inputs.shape[:2], units))
-            state = memory = np.zeros(states.shape[1:])
-            for step, below in enumerate(inputs):
-                seen, recalled = below @ kernel + bias[0], state @ recurrent
-                if self.cell == "lstm":
-                    enter, forget, candidate, leave = np.split(seen + recalled, 4, axis=1)
-                    memory = sigmoid(forget) * memory + sigmoid(enter) * np.tanh(candidate)
-                    state = sigmoid(leave) * np.tanh(memory)
-                elif self.cell == "gru":
-                    recalled += bias[1]
-                    keep, reset = np.split(sigmoid(seen[:, :-units] + recalled[:, :-units]), 2, axis=1)
-                    state = keep * state + (1 - keep) * np.tanh(seen[:, -units:] + reset * recalled[:, -units:])
-                else:
-                    state = np.tanh(seen + recalled)
-                states[step] = state
-            inputs = states
-        return inputs
+        passing: Iterable[Floats] = inputs
+        for index in range(len(self.layers)):
+            passing = self._layer(passing, *layers[3 * index : 3 * index + 3])
+        order = np.argsort(steps)
+        wanted = np.split(order, steps[order].searchsorted(np.arange(1, len(inputs))))
+        states = np.empty((len(steps), self.layers[-1]))
+        for places, state in zip(wanted, passing, strict=True):
+            states[places] = state[sequences[places]]
+        return states
+
+    def _layer(self, inputs: Iterable[Floats], kernel: Floats, recurrent: Floats, bias: Floats) -> Iterator[Floats]:
+        units = len(recurrent)
+        state: Floats = np.zeros((1, units))
+        memory = state
+        for below in inputs:
+            seen, recalled = below @ kernel + bias[0], state @ recurrent
+            if self.cell == "lstm":
+                enter, forget, candidate, leave = (seen + recalled).reshape(-1, 4, units).swapaxes(0, 1)
+                memory = sigmoid(forget) * memory + sigmoid(enter) * np.tanh(candidate)
+                state = sigmoid(leave) * np.tanh(memory)
+            elif self.cell == "gru":
+                recalled += bias[1]
+                keep, reset = sigmoid(seen[:, :-units] + recalled[:, :-units]).reshape(-1, 2, units).swapaxes(0, 1)
+                state = keep * state + (1 - keep) * np.tanh(seen[:, -units:] + reset * recalled[:, -units:])
+            else:
+                state = np.tanh(seen + recalled)
+            yield state
 
     def read_out(self, weights: Floats, states: Floats) -> Floats:
         *_, kernel, bias = self.unflatten(weights)
-        return states @ kernel + bias
+        outputs: Floats = states @ kernel + bias
+        return outputs
 
 
 def log_odds(chance: Floats) -> Floats:
@@ -95,4 +105,5 @@ def log_odds(chance: Floats) -> Floats:
 
 
 def sigmoid(values: Floats) -> Floats:
-    return 0.5 + 0.5 * np.tanh(0.5 * values)
+    chances: Floats = 0.5 + 0.5 * np.tanh(0.5 * values)
+    return chances

@@ -71,6 +71,12 @@ class Desk:
         if untrained := [member for member, fit in fits.items() if fit is None]:
             fits |= self._fit_now(untrained, symbol, bars)
         found = {member: fit for member, fit in fits.items() if fit}
+        # A pooled model reads all of its symbols, as a market.
+        others = (each for fit in found.values() for each in fit.symbols)
+        read = tuple(dict.fromkeys([*bars.symbols, *others]))
+        self.market.refresh(read[len(bars.symbols) :])
+        bars = self.market.load(read, until=bars.last_day)
+        last = len(bars.dates) - 1
 
         def forecast(start: int) -> Forecasts:
             made = {member: self.models.forecast([fit], bars, [symbol], start) for member, fit in found.items()}
@@ -124,7 +130,7 @@ class Desk:
         for name in names:
             team = next(team for _, team in self.models.catalog.teams(name, configured) if symbol in team)
             teams.setdefault(team, []).append(name)
-        fits = {}
+        fits: dict[str, Fit] = {}
         for team, sharing in teams.items():
             fitted = self.models.fit(sharing, self._bars(sharing, team).until(bars.last_day), team, self.advance)
             fits |= {name: outcome.fits[0] for name, (_, outcome) in fitted.items()}

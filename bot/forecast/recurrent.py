@@ -118,11 +118,13 @@ class Recurrent(Estimator):
         inputs = self._target.scaled_inputs(fitted, series)
         network, weights = self._network(fitted, inputs), fitted["weights"]
         if self.stretch > 1:
-            states = days.of(network.states(weights, inputs))
+            states = network.states(weights, inputs, days.rows, days.symbols)
         else:
             states = np.empty((len(days.rows), self.layers[-1]))
             for first in range(0, len(states), WINDOWS_AT_ONCE):
                 some = slice(first, first + WINDOWS_AT_ONCE)
                 rows = days.rows[some] + np.arange(1 - self.window, 1)[:, None]
-                states[some] = network.states(weights, inputs[rows, days.symbols[some]])[-1]
+                each = np.arange(rows.shape[1])
+                last = np.full_like(each, self.window - 1)
+                states[some] = network.states(weights, inputs[rows, days.symbols[some]], last, each)
         return self._target.decode(fitted, series, days, inputs, network.read_out(weights, states))

@@ -14,9 +14,15 @@ from bot.forecast.series import Series, recent_mean
 
 QUARTERS = {91: 0.25, 182: 0.2, 273: 0.15, 364: 0.4}  # calendar days back, all to the same weekday, and their weights
 HORIZONS = (1, 5, 10)
-RANGE_WEIGHTS = {3: (0.39, 0.22, 0.13), 40: (0.37, 0.27, 0.2), 250: (0.06, 0.31, 0.47)}  # by span, at those horizons
-TREND_WEIGHTS = (-0.46, -0.63, -0.62)
-EARNINGS_WEIGHTS = (0.35, 0.21, 0.16)
+WEIGHTS = {  # at those horizons
+    "range_3": (0.23, 0.07, 0.03),
+    "range_40": (0.36, 0.26, 0.18),
+    "range_250": (0.28, 0.49, 0.57),
+    "trend_40": (-0.24, -0.43, -0.49),
+    "market_unrest": (0.28, 0.23, 0.16),
+    "market_trend": (-0.35, -0.38, -0.31),
+    "earnings": (0.37, 0.22, 0.19),
+}
 
 
 def usual_range(series: Series, span: int) -> Floats:
@@ -36,19 +42,23 @@ def earnings_due(series: Series) -> list[Floats]:
     for back, weight in QUARTERS.items():
         due[days + back] += weight * shocks
     later = (np.busday_offset(dates, ahead, roll="backward") - dates[0] for ahead in range(MAX_HORIZON + 1))
-    return [series.closed_up(due.take(each.astype(int), axis=0)) for each in later]
+    return [series.closed_up(due.take(each.astype(int), axis=0), np.float32) for each in later]
 
 
 def likely_move(series: Series, horizon: int, rows: Any = slice(None)) -> Floats:
     """The scale of the log return over each of 1 to `horizon` days, on a last axis. `rows` picks from (bar, symbol)."""
     days = np.arange(1, horizon + 1)
 
-    def weighted(values: Floats, weights: tuple[float, ...]) -> Floats:
-        return np.nan_to_num(values).clip(-3, 3).astype(np.float32) * np.interp(days, HORIZONS, weights).astype("f")
-
-    due = np.stack([each[rows].astype(np.float32) for each in earnings_due(series)[1 : horizon + 1]], axis=-1)
-    logs = weighted(np.sqrt((due**2).cumsum(axis=-1)), EARNINGS_WEIGHTS)
-    logs += weighted(trend(series, 40)[rows][..., None], TREND_WEIGHTS)
-    for span, weights in RANGE_WEIGHTS.items():
-        logs += weighted(usual_range(series, span)[rows][..., None], weights)
-    return np.exp(logs) * series.volatility[rows][..., None].astype(np.float32) * np.sqrt(days, dtype=np.float32)
+    ranges = {f"range_{span}": usual_range(series, span) for span in (3, 40, 250)}
+    signs = ranges | {
+        "trend_40": trend(series, 40),
+        "market_unrest": series.market(ranges["range_3"] - ranges["range_250"]),
+        "market_trend": series.market(trend(series, 10)),
+    }
+    weights = {name: np.interp(days, HORIZONS, each).astype(np.float32) for name, each in WEIGHTS.items()}
+    due = np.stack([each[rows] for each in earnings_due(series)[1 : horizon + 1]], axis=-1)
+    logs = np.sqrt((due**2).cumsum(axis=-1)) * weights["earnings"]
+    for name, values in signs.items():
+        logs += np.nan_to_num(values[rows]).clip(-3, 3).astype(np.float32)[..., None] * weights[name]
+    move: Floats = np.exp(logs) * series.volatility[rows][..., None].astype(np.float32) * np.sqrt(days, dtype="f")
+    return move

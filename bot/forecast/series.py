@@ -3,8 +3,10 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from math import log
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from bot.core.arrays import Dates, Flags, Floats
 from bot.forecast.forecasts import Forecasts
@@ -67,20 +69,30 @@ class Series:
         self.related = related
         self.present = has_bar(bars)
         self.counts = self.present.sum(axis=0)
-        self._order = None if self.present.all() else np.argsort(~self.present, axis=0, kind="stable")
+        self._ragged = np.flatnonzero(self.counts < len(self.present))
+        self._order = np.argsort(~self.present[:, self._ragged], axis=0, kind="stable")
         self.close = self.closed_up(bars.adj_close)
 
-    def closed_up(self, by_day: Floats) -> Floats:
-        values = np.broadcast_to(by_day, self.present.shape).astype(float)
-        if self._order is None:
-            return values
-        return np.take_along_axis(np.where(self.present, values, np.nan), self._order, axis=0)
+    def closed_up(self, by_day: Floats, dtype: DTypeLike = float) -> Floats:
+        values: Floats = np.broadcast_to(by_day, self.present.shape).astype(dtype)
+        if len(self._ragged):
+            ragged = np.where(self.present[:, self._ragged], values[:, self._ragged], np.nan)
+            values[:, self._ragged] = np.take_along_axis(ragged, self._order, axis=0)
+        return values
 
     def by_day(self, values: Floats) -> Floats:
         """Undoes `closed_up`."""
-        spread = values[self.present.cumsum(axis=0) - 1, np.arange(len(self.counts))]
-        spread[~self.present] = np.nan
+        spread, present = values.copy(), self.present[:, self._ragged]
+        ragged = values[present.cumsum(axis=0) - 1, self._ragged]
+        ragged[~present] = np.nan
+        spread[:, self._ragged] = ragged
         return spread
+
+    def market(self, values: Floats) -> Floats:
+        """Each day's mean over the symbols that have a value."""
+        by_day = self.by_day(values)
+        known = np.isfinite(by_day)
+        return self.closed_up((by_day.sum(axis=1, where=known) / np.maximum(known.sum(axis=1), 1))[:, None])
 
     def price(self, column: str) -> Floats:
         """A missing open, high or low counts as the close."""
@@ -117,7 +129,7 @@ class Series:
     @cached_property
     def variance(self) -> Floats:
         """One day's variance, from its return, and from its gap and range, which are less noisy."""
-        return (self.returns**2 + self.gap**2 + self.day_range**2 / (4 * np.log(2))) / 2
+        return (self.returns**2 + self.gap**2 + self.day_range**2 / (4 * log(2))) / 2
 
     def volatility_over(self, span: float) -> Floats:
         return np.maximum(np.sqrt(recent_mean(self.variance, span)), LEAST_VOLATILITY)
@@ -143,7 +155,9 @@ class Series:
     @cached_property
     def shock(self) -> Floats:
         """A price gap on high volume, which is how a company's results show in its bars."""
-        return self.surge.clip(0, 1.5) * np.nan_to_num(np.abs(self.gap) / lagged(self.volatility, 1)).clip(0, 3)
+        gap: Floats = np.nan_to_num(np.abs(self.gap) / lagged(self.volatility, 1))
+        shock: Floats = self.surge.clip(0, 1.5) * gap.clip(0, 3)
+        return shock
 
     def ahead(self, horizon: int, column: str = "close") -> Floats:
         """What a forecast aims at: log returns from the close to `column` 1 to `horizon` bars later, on a last axis."""
@@ -178,7 +192,8 @@ class Days:
         self.symbols = self._answered.nonzero()[1]
 
     def of(self, values: Floats) -> Floats:
-        return values[self.rows, self.symbols]
+        chosen: Floats = values[self.rows, self.symbols]
+        return chosen
 
     def forecasts(self, columns: Mapping[str, Floats] | None = None, **arrays: Floats) -> Forecasts:
         """Each array has a row per forecast, then the horizons that the model covers."""

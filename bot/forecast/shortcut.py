@@ -35,4 +35,5 @@ def find_terms(series: Series, inputs: Floats, next_day: Floats) -> Ints:
 
 def term_values(terms: Ints, inputs: Floats, rows: Ints, symbols: Ints) -> Floats:
     lags, features = terms.T
-    return inputs[np.maximum(rows[:, None] - lags, 0), symbols[:, None], features]
+    values: Floats = inputs[np.maximum(rows[:, None] - lags, 0), symbols[:, None], features]
+    return values

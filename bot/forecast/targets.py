@@ -64,7 +64,7 @@ class Prices(Target):
     def prepare(self, series: Series) -> tuple[Fitted, Floats, Floats]:
         """The scalers, and the inputs and targets that they give."""
         anchor = series.bars.dates[-1:]
-        fitted = {"anchor": anchor, "usual": np.zeros(len(self.outputs) * self.horizon)}
+        fitted: dict[str, Any] = {"anchor": anchor, "usual": np.zeros(len(self.outputs) * self.horizon)}
         for name, names in (("input", self.inputs), ("output", self.outputs)):
             levels = features(series, names, anchor)
             lowest, highest = np.fmin.reduce(levels), np.fmax.reduce(levels)
@@ -105,10 +105,10 @@ class Returns(Target):
         targets = self._ahead(series) / likely_move(series, self.horizon)[:, :, None]
         targets.clip(-LARGEST_TARGET, LARGEST_TARGET, out=targets)
         terms = find_terms(series, inputs, targets[:, :, 0, 0]) if self.shortcut else np.empty((0, 2), int)
-        slopes = np.zeros((0, len(self.outputs) * self.horizon))
+        slopes: Floats = np.zeros((0, len(self.outputs) * self.horizon))
         if len(terms):
-            known = np.isfinite(targets).all(axis=(2, 3)).nonzero()
-            values = term_values(terms, inputs, *known)
+            known = np.nonzero(np.isfinite(targets).all(axis=(2, 3)))
+            values = term_values(terms, inputs, known[0], known[1])
             slopes = np.linalg.lstsq(values, targets[known].reshape(len(values), -1))[0]
             targets[known] -= (values @ slopes).reshape(-1, *targets.shape[2:])
         rate = series.base_rate(self.horizon)
@@ -127,10 +127,10 @@ class Returns(Target):
     def _usual(self, targets: Floats, trust: Floats) -> Floats:
         known = targets[np.isfinite(targets).all(axis=(1, 2))]
         if not self.quantiles:
-            return known.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS).mean(axis=0).ravel()
+            return np.ravel(known.clip(-MOST_DEVIATIONS, MOST_DEVIATIONS).mean(axis=0))
         measured = np.quantile(known, LEVELS, axis=0)
         plain = (measured - measured[::-1]).mean(axis=-1, keepdims=True) / 2  # the same at every horizon, and even
-        return (trust * measured + (1 - trust) * plain).reshape(len(LEVELS), -1)
+        return np.reshape(trust * measured + (1 - trust) * plain, (len(LEVELS), -1))
 
     def scaled_inputs(self, fitted: Fitted, series: Series) -> Floats:
         return self._standardised(fitted, features(series, self.inputs))
@@ -144,12 +144,14 @@ class Returns(Target):
     def decode(self, fitted: Fitted, series: Series, days: Days, inputs: Floats, outputs: Floats) -> Forecasts:
         shape = (-1, len(self.outputs), self.horizon)
         unit, usual = likely_move(series, self.horizon, (days.rows, days.symbols))[:, None], fitted["usual"]
+        ahead = 1 + np.arange(usual.shape[-1]) % self.horizon
+        trusted = (1 - self.shrink) ** (ahead**0.25)  # the further ahead, the more of what was learnt is noise
         direct = term_values(fitted["terms"], inputs, days.rows, days.symbols) @ fitted["slopes"]
         if not self.quantiles:
-            return self._forecasts(fitted, days, unit * (usual + direct + (1 - self.shrink) * outputs).reshape(shape))
+            return self._forecasts(fitted, days, unit * (usual + direct + trusted * outputs).reshape(shape))
         spread, tails, centre = np.split(outputs[:, None], QUANTILE_PARTS, axis=-1)
-        centre = (1 - self.shrink) * centre + direct[:, None] / CENTRE_SCALE
-        spread = spread + UNSEEN_WIDENING * np.sqrt(1 + np.arange(usual.shape[-1]) % self.horizon)
+        centre = trusted * centre + direct[:, None] / CENTRE_SCALE
+        spread = spread + UNSEEN_WIDENING * np.sqrt(ahead)
         quantiles = np.sort(reshaped_quantiles(usual, spread, tails, centre)[..., : self.horizon].swapaxes(1, 2))
         shift = CENTRE_SCALE * centre.reshape(shape)
         # Half of all outcomes lie between the quartiles, which gives the density that a shift moves past zero.

@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from datetime import date
 
+import numpy as np
+
 from bot.core.errors import BadInput
 from bot.forecast.catalog import Spec
 from bot.forecast.estimator import Fitted
@@ -16,7 +18,7 @@ def training_rows(spec: Spec, bars: Bars) -> tuple[int, int]:
     """From the first bar to the start of the holdout, which is a share of the shortest history."""
     present = has_bar(bars)
     held_out = int(spec.sharing.holdout * present.sum(axis=0).min())
-    rows = present.any(axis=1).nonzero()[0]
+    rows = np.flatnonzero(present.any(axis=1))
     return int(rows[0]), int(rows[-1 - held_out]) + 1
 
 

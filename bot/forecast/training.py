@@ -18,13 +18,12 @@ from bot.forecast.targets import QUANTILE_PARTS, reshaped_quantiles
 BYTES_AT_ONCE = 1_000_000  # small batches go to TensorFlow several at a time, as each call has a cost
 
 
-@tf.function(jit_compile=True, autograph=False)
 def _quantile_slope(outputs: Tensor, usual: Tensor, targets: Tensor, shares: Tensor) -> Tensor:
     """The gradient of the quantile loss, which needs only the side of each quantile that the outcome fell on."""
     with tf.GradientTape() as tape:
         tape.watch(outputs)
-        parts = [part[:, None] for part in tf.split(outputs, QUANTILE_PARTS, axis=1)]
-        quantiles = reshaped_quantiles(usual, *parts, exp=tf.exp)
+        spread, tails, centre = (part[:, None] for part in tf.split(outputs, QUANTILE_PARTS, axis=1))
+        quantiles = reshaped_quantiles(usual, spread, tails, centre, tf.exp)
     sides = tf.cast(targets[:, None] < quantiles, tf.float32) - LEVELS[:, None]
     return tape.gradient(quantiles, outputs, sides * shares[:, None, None] / usual.shape.num_elements())
 
@@ -87,7 +86,7 @@ class Trainer:
             if self._loss != "quantile":
                 outputs, slope = keras.losses.get(self._loss)(targets, usual + outputs), shares
         if self._loss == "quantile":
-            slope = _quantile_slope(outputs, usual, targets, shares)
+            slope = tf.function(_quantile_slope, jit_compile=True, autograph=False)(outputs, usual, targets, shares)
         return tape.gradient(outputs, weights, slope)
 
 

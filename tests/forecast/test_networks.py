@@ -50,7 +50,9 @@ def test_a_network_forecasts_and_learns_as_keras_does(executor, cell, layers, op
         rng.normal(0, 0.6, size).astype("f") for size in (sum(network.sizes), (6, 8, 3), (8, 2))
     )
     outputs, theirs, ours = run(executor, train_both, network, optimiser, loss, weights, inputs, targets)
-    np.testing.assert_allclose(network.read_out(weights, network.states(weights, inputs)[-1]), outputs, atol=1e-5)
+    np.testing.assert_allclose(
+        network.read_out(weights, network.states(weights, inputs, np.full(8, 5), np.arange(8))), outputs, atol=1e-5
+    )
     np.testing.assert_allclose(ours - weights, theirs - weights, rtol=0.02, atol=2e-6)
 
 
