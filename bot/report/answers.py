@@ -67,16 +67,20 @@ def plan(review: Review) -> str:
     for verb, values in (("sells", decision.sell * decision.price), ("buys", decision.buy)):
         if count := np.count_nonzero(values):
             largest = (decision.symbols[index] for index in np.argsort(-values, kind="stable")[:count])
-            steps.append(f"{verb} about {values.sum():,.0f} of {some(largest, 3)}")
+            steps.append(f"{verb} {some(largest, 3)} for about {values.sum():,.0f}")
     failure = f"{made.strategy} failed: {made.failure.rstrip('.')}. " if made.failure else ""
     if not steps:
         return f"{failure}No trades: {made.strategy} stays {decision.current.sum():.0%} invested."
     moves = f"{made.strategy} {', then '.join(steps)}"
     if review.book.is_simulated and not made.before_open:
         return f"{failure}Nothing: the decision came after the open, too late for the simulator. In it, {moves}."
-    unless = "Unless halted, at" if review.is_latest and review.ledger.journal.halted() else "At"
+    when = "At the next open"
+    if review.is_latest and made.traded:
+        when = "In today's orders"
+    elif review.is_latest and review.ledger.journal.halted():
+        when = "But for the halt, at the next open"
     invested = np.where(decision.sell + decision.buy > 0, decision.target, decision.current).sum()
-    return f"{failure}{unless} the next open {moves}, to be {invested:.0%} invested."
+    return f"{failure}{when} {moves}, to be {invested:.0%} invested."
 
 
 def skill(review: Review) -> str:

@@ -21,11 +21,11 @@ def daily_log(review: Review) -> str:
     ]
     first = (sections.warnings(review), sections.pnl(review), sections.books(review), sections.trades(review))
     for section in filter(None, (*first, *sections.forecasts(review), sections.plan(review), sections.notes(review))):
-        blocks += _blocks(section)
+        blocks += section_blocks(section)
     return "\n\n".join(blocks) + "\n"
 
 
-def _blocks(section: Section) -> list[str]:
+def section_blocks(section: Section) -> list[str]:
     notes = "\n".join(f"- {_paragraph(note)}" for note in section.notes)
     blocks = (section.title and f"## {section.title}", _paragraph(section.lead), _table(section), notes)
     return list(filter(None, blocks))

@@ -29,14 +29,15 @@ def overview(record: Record, calendar: Calendar) -> bytes:
     holdings = {book.name: _holdings(review, book) for book in review.books}
     held = [row["symbol"] for row in holdings[review.book.name][0]]
     said = answers.answers(review)
-    del said["P&L"]  # the tiles have it
+    if len(review.book) > 1:
+        del said["P&L"]  # the tiles have it
     tone: page.Tone = "bad" if review.problems else "warning" if review.warnings else "good"
     return page.render(
         "paperbot",
         f"At the close of {review.day:%A} {review.day}",
         _overdue(review, calendar),
         page.text(said.pop("Health"), tone),
-        _tiles(review),
+        _tiles(review) if len(review.book) > 1 else Part(),
         page.section("In short", page.side_by_side(page.definitions(said), *_movers(review))),
         _plain(sections.warnings(review)),
         *_performance(review),
@@ -90,7 +91,7 @@ def _movers(review: Review) -> list[Part]:
 
 def _performance(review: Review) -> list[Part]:
     if not review.rivals:
-        return [page.section("Equity", page.note("The curves and the P&L calendar begin with the next close."))]
+        return []
     equity = page.section("Equity", *_curves(review), *_parts(sections.books(review)))
     if len(review.book) == 1:
         return [equity]

@@ -20,7 +20,7 @@ RETURN = "+z.2%"
 
 # Control characters, and those that reverse the direction of what follows.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
-_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_FORMULA = re.compile(r"\s*[=+\-@]")
 
 
 class Column(NamedTuple):
@@ -40,7 +40,9 @@ def plural(count: int, noun: str) -> str:
 
 def heading_of(column: str) -> str:
     """A column's name as a document's heading."""
-    return {"pnl": "P&L", "p_up": "P(up)"}.get(column, column.replace("_pct", " %").replace("_", " "))
+    return {"pnl": "P&L", "p_up": "P(up)", "about": "value, about"}.get(
+        column, column.replace("_pct", " %").replace("_", " ")
+    )
 
 
 def plain(value: Any) -> Any:
@@ -128,7 +130,7 @@ def csv_cell(value: Any) -> Any:
     if isinstance(value, list | dict):
         return json.dumps(value, default=str)
     if isinstance(value, str):
-        return "'" * bool(_FORMULA.match(value)) + printable(value)
+        return "'" * bool(_FORMULA.match(text := printable(value))) + text
     return value
 
 

@@ -1,0 +1,47 @@
+import shutil
+
+import pytest
+
+from benchmarks.ledgers import write_ledger
+from bot.core.workspace import Workspace
+from tests.report.helpers import BARS, rebuild
+from tests.service.conftest import alpaca, calendar, calendar_cache, service_executor  # noqa: F401
+from tests.service.rig import Rig
+from tests.support import make_workspace
+
+
+@pytest.fixture(scope="session")
+def make_ledger(tmp_path_factory, calendar_cache):  # noqa: F811
+    def make(bars=BARS, days=45, books=3):
+        workspace = make_workspace(tmp_path_factory.mktemp("ledger"))
+        shutil.copytree(calendar_cache, workspace.cache)
+        write_ledger(workspace, bars, days, books)
+        return workspace
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def traded(make_ledger):
+    """45 days of three books, with their logs. Not to be changed."""
+    workspace = make_ledger()
+    rebuild(workspace)
+    return workspace
+
+
+@pytest.fixture
+def copy(traded, tmp_path):
+    return Workspace(shutil.copytree(traded.root, tmp_path / "copy"))
+
+
+@pytest.fixture
+def make_rig(tmp_path, service_executor, calendar_cache):  # noqa: F811
+    rigs = []
+
+    def make(*arguments, **keywords):
+        rigs.append(Rig.build(tmp_path / "bot", service_executor, calendar_cache, *arguments, **keywords))
+        return rigs[-1]
+
+    yield make
+    for rig in rigs:
+        rig.stop()
