@@ -8,6 +8,7 @@ from hypothesis import settings
 from bot.core.secrets import forget_secrets
 
 GUARD = Path(__file__).parent / "guard"
+_UNGUARDED = dict(os.environ)
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -18,6 +19,12 @@ def pytest_configure():
     forget_secrets()
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(GUARD), os.environ.get("PYTHONPATH")]))
     runpy.run_path(str(GUARD / "sitecustomize.py"))
+
+
+@pytest.fixture
+def installer_environment():
+    """For pip alone, which must reach a package index."""
+    return _UNGUARDED
 
 
 @pytest.fixture(scope="session")
