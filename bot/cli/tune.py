@@ -71,7 +71,7 @@ def tune(
         apply_choices(workspace, tuned.choices())
         outcome = "Written to config/bot.toml. The service retrains with these settings."
     else:
-        outcome = "To write these settings to config/bot.toml, add --apply. Nothing is trained again."
+        outcome = "To write these settings to config/bot.toml, add --apply. Finished trials are not trained again."
     say(*tuned.notes, outcome, aside=True)
 
 

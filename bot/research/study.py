@@ -15,7 +15,7 @@ BINS = 12
 
 
 def adjusted(bars: Bars, column: str) -> Floats:
-    prices: Floats = getattr(bars, column) * bars.adj_close / bars.close
+    prices: Floats = getattr(bars, column) / bars.close * bars.adj_close
     return prices
 
 

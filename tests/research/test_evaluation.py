@@ -87,6 +87,12 @@ def test_repeating_the_close_as_the_next_open_shows_no_skill():
     assert price_errors(random_bars(), "open", np.zeros((1258, 2, 10)), 1)["relative_mse"] == pytest.approx([1, 1])
 
 
+def test_no_change_itself_is_never_counted_as_under_1_through_rounding():
+    bars = random_bars([f"S{n}" for n in range(30)])
+    errors = price_errors(replace(bars, adj_close=0.937 * bars.close), "close", np.zeros((1258, 30, 10)), 5)
+    assert set(errors["relative_mse"]) == {1}
+
+
 def test_the_study_counts_stocks_compares_models_and_lists_a_failure(tmp_path, run):
     bars = echoing_bars({"AAA": 0.6, "BBB": 0.6, "CCC": -0.6, "BAD": 0})
     other = {"use": "echo", "horizon": 1, "scope": "symbol", "share": -0.6}
