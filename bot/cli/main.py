@@ -1,5 +1,6 @@
 """The `paperbot` command."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -37,6 +38,8 @@ def paperbot(
 
 
 def main() -> None:
+    # Collecting garbage during the imports, and again at exit, is a fifth of a short command's time.
+    gc.set_threshold(100_000)
     try:
         app()
     except (BotError, OSError) as error:
@@ -44,3 +47,5 @@ def main() -> None:
 
         typer.echo(f"paperbot: {redact(str(error))}", err=True)
         sys.exit(error.exit_status if isinstance(error, BotError) else 1)
+    finally:
+        gc.freeze()

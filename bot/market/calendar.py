@@ -18,6 +18,7 @@ from bot.core.files import write_atomically
 
 FIRST_DAY = date(1960, 1, 1)
 DAY_ZERO = date(2000, 1, 1)
+SETTLE_TIME = timedelta(minutes=20)  # a bar is complete this long after the close
 _YEARS_AHEAD = 3
 
 

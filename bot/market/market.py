@@ -12,7 +12,7 @@ from bot.core.config import MAX_SYMBOLS, Config
 from bot.core.errors import BadInput
 from bot.core.workspace import Workspace
 from bot.market.bars import FIELDS, Bars
-from bot.market.calendar import load_calendar
+from bot.market.calendar import SETTLE_TIME, load_calendar
 from bot.market.exchanges import check_exchange
 from bot.market.history import CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, History
 from bot.market.refresh import Refresh
@@ -22,7 +22,6 @@ from bot.market.store import Store
 if TYPE_CHECKING:
     from bot.market.sources.files import Files
 
-SETTLE_TIME = timedelta(minutes=20)  # a bar is complete this long after the close
 _BLOCK = 16
 
 

@@ -1,7 +1,6 @@
 """The service: it keeps asking the ledger what is due and not yet done."""
 
 from contextlib import suppress
-from dataclasses import replace
 from datetime import date, datetime, timedelta
 
 from loguru import logger
@@ -18,20 +17,20 @@ from bot.service.evening import LateData, run_evening
 from bot.service.forecasting import Forecasting
 from bot.service.morning import run_morning
 from bot.service.publishing import Publisher
+from bot.service.reloading import Reloader, put_in_force
 from bot.service.setup import Setup, check_clock, verify
 from bot.service.status import broker_in_words
 from bot.service.timetable import LATE_DATA_WAIT, evening_time, last_due, next_due
 
 RETRY = timedelta(minutes=1)
 DATA_RETRY = timedelta(minutes=5)
-RECHECK_BROKEN_EDIT = timedelta(minutes=10)
 
 
 class Service:
     def __init__(self, workspace: Workspace, clock: Clock, executor: Executor) -> None:
         """Raises BadInput, and starts no ledger, if there is no good setup to run."""
-        self._workspace, self._clock, self._executor = workspace, clock, executor
-        self._rejected: tuple[str, datetime] | None = None
+        self._workspace, self._clock = workspace, clock
+        self._reloader = Reloader()
         self._fetched: date | None = None
         self._failed: tuple[datetime, datetime] | None = None  # when, and until when to wait
         self.publisher = Publisher()
@@ -45,17 +44,17 @@ class Service:
         self.context = Context(workspace, self.ledger, clock, executor, setup)
         if last_good is None:
             with self.ledger.transaction():
-                self._adopt(setup)
+                self.context = put_in_force(self.context, setup)
                 self._record_rehearsal_time()
-        if (books := self.ledger.books.listed(None)) and not (
-            workspace.logs / "pnl.csv"
-        ).exists():  # as after a restore
+        books = self.ledger.books.listed(None)
+        if books and not (workspace.logs / "pnl.csv").exists():  # as after a restore
             self.context.logs_change_from(books[0].started)
 
     def tick(self) -> BotError | None:
         """Do what is due. Returns why that could not be finished; a later tick tries again."""
         try:
-            self.reload()
+            if (reloaded := self._reloader.reload(self.context)) is not self.context:
+                self.context, self._failed = reloaded, None
             self._record_rehearsal_time()
             if not (self._failed and self._failed[0] <= self._clock.now() < self._failed[1]):
                 self._failed = None
@@ -73,42 +72,6 @@ class Service:
     def next_work(self) -> datetime:
         due, _ = next_due(self.context.calendar, self._clock.now())
         return min(due, self._failed[1]) if self._failed else due
-
-    def reload(self) -> None:
-        """Take up edited files if they are sound. Otherwise say why not, and keep the last good ones."""
-        now, current, setup = self._clock.now(), self.context.setup, None
-        try:
-            setup = Setup.of(self._workspace.config(), self._workspace)
-            if (
-                self._rejected
-                and self._rejected[0] == setup.fingerprint
-                and abs(now - self._rejected[1]) < RECHECK_BROKEN_EDIT
-            ):
-                return
-            if setup.fingerprint != current.fingerprint:
-                verify(setup, current, self._workspace, self._clock, self._executor)
-        except (BotError, OSError) as error:
-            self._rejected = (setup.fingerprint, now) if setup else None
-            text = f"An edit was not taken up, and the last good version goes on trading. {error}"
-            self.context.note(self.context.day_in_progress, "error", text)
-            self.ledger.journal.set_fact(Fact.REJECTED_SETUP, setup and setup.fingerprint)
-            self.ledger.journal.set_fact(Fact.BROKEN_EDIT, redact(str(error)))
-            return
-        self._rejected = None
-        if setup.fingerprint != current.fingerprint:
-            self._adopt(setup)
-            self.context.note(
-                self.context.day_in_progress, "info", f"Took up an edit; the strategy is {setup.config.strategy}"
-            )
-        self.ledger.journal.set_fact(Fact.BROKEN_EDIT, None)
-
-    def _adopt(self, setup: Setup) -> None:
-        # A file's time means nothing in a rehearsal; all that is known is that the edit came after the last look.
-        last_look = self.ledger.journal.fact(Fact.REHEARSAL_TIME)
-        edited_at = datetime.fromisoformat(last_look) if last_look else min(setup.edited_at, self._clock.now())
-        self.context = replace(self.context, setup=replace(setup, edited_at=edited_at))
-        self.context.setup.store(self.ledger)
-        self._failed = None
 
     def _record_rehearsal_time(self) -> None:
         if self._clock.rehearsal:

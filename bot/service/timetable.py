@@ -3,8 +3,7 @@
 from datetime import date, datetime, timedelta
 
 from bot.ledger.journal import Step
-from bot.market.calendar import Calendar
-from bot.market.market import SETTLE_TIME
+from bot.market.calendar import SETTLE_TIME, Calendar
 
 AFTER_OPEN = timedelta(minutes=1)
 BEFORE_CLOSE = timedelta(minutes=15)
