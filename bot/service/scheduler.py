@@ -12,7 +12,7 @@ from bot.core.clock import Clock, Stopping
 from bot.core.errors import BotError
 from bot.core.executor import Executor
 from bot.core.workspace import Workspace
-from bot.market.market import SETTLE_TIME
+from bot.market.calendar import SETTLE_TIME
 from bot.service.log import log_to_file
 from bot.service.service import Service
 from bot.service.status import broker_in_words, service_lock
@@ -50,6 +50,8 @@ def keep_running(service: Service, until: datetime | None = None) -> BotError | 
 
     A short interval, and not two daily alarms: after a sleep or a clock jump the next tick finds what is due.
     """
+    # The scorecard first needs it after a month. Loaded now, the memory of the first day is that of every day.
+    import scipy.special  # noqa: F401
     from apscheduler.schedulers.background import BackgroundScheduler
     from apscheduler.triggers.base import BaseTrigger
 
