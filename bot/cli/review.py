@@ -297,6 +297,10 @@ def report(
 
     workspace = workspace_of(context)
     with _reading(context) as record, progress("Writing the logs") as advance:
+        if not record.histories and (workspace.logs / "daily").exists():
+            raise BotError(
+                "logs/ holds days that the ledger lacks, so it is left as it is. Restore a backup of state/."
+            )
         config = record.ledger.config() or workspace.config()
         calendar = load_calendar(config.data.calendar, workspace.cache)
         problems = write_logs(record.ledger, workspace, calendar, date.min, advance=advance)

@@ -52,7 +52,7 @@ def lines(
         traces.append(edge | {"y": _listed(high), "name": _text(name), "fill": "tonexty", "fillcolor": "#3b82f629"})
     for index, (name, y) in enumerate(series.items()):
         line = {"color": COLOURS[index % len(COLOURS)], "width": 1.5 if index else 2.2}
-        traces.append({"y": _listed(y), "name": _text(name), "mode": mode, "line": line})
+        traces.append({"y": _listed(y), "name": _text(name), "mode": mode, "line": line, "zorder": int(not index)})
     for name, y in (reference or {}).items():
         line = {"color": GREY, "width": 1.5, "dash": "dot"}
         traces.append({"y": _listed(y), "name": _text(name), "mode": mode, "line": line})
@@ -71,6 +71,7 @@ def bars(title: str, x: Values, y: Values, *, y_format: str = ",.2f", height: in
     trace = {"type": "bar", "x": _listed(x), "y": heights, "name": "", "marker": {"color": colours}}
     layout = _axes("", "", "", y_format)
     layout["xaxis"]["type"] = "category"
+    layout["bargap"] = max(1 - len(heights) / 8, 0.2)  # a few bars stay slim
     return _chart(title, [trace], layout, height)
 
 

@@ -17,6 +17,7 @@ from bot.report.tables import GAIN, MONEY, RETURN, Row, without_empty
 
 _MOST_ROWS = 500
 _RECENT_DAYS = 21
+_NO_BREAK = "\N{NO-BREAK SPACE}"
 # The evening step waits up to an hour for late data, and may then have to train.
 _EVENING_ALLOWANCE = timedelta(hours=4)
 
@@ -75,7 +76,9 @@ def _tiles(review: Review) -> Part:
     for label, part in spans.items():
         total = totals(part)
         market = (
-            "" if total["benchmark"] is None else f" · {review.record.config.benchmark} {total['benchmark']:{RETURN}}"
+            ""
+            if total["benchmark"] is None
+            else f" · {review.record.config.benchmark}{_NO_BREAK}{total['benchmark']:{RETURN}}"
         )
         detail = f"{total['return']:{RETURN}}{market}"
         tiles.append(Tile(label, f"{total['pnl']:{GAIN}}", detail, page.tone_of(total["pnl"])))
@@ -157,7 +160,8 @@ def _trades(review: Review, book: History) -> Part:
     latest = orders.order_rows(review.ledger, book.id, latest=most)
     if not latest:
         return page.note("No orders yet.")
-    table = page.table([{"date": order["date"]} | orders.brief(order) for order in reversed(latest)], orders.FORMATS)
+    latest.sort(key=lambda order: (order["date"], orders.filled_value(order)), reverse=True)
+    table = page.table([{"date": order["date"]} | orders.brief(order) for order in latest], orders.FORMATS)
     return page.joined(
-        [table, *[page.note(f"The latest {most}. `paperbot orders` has them all.")] * (len(latest) == most)]
+        [table, *[page.note(f"The latest {most}. The orders command has them all.")] * (len(latest) == most)]
     )

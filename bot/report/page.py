@@ -10,11 +10,12 @@ from typing import Literal, NamedTuple
 from markupsafe import Markup
 
 from bot.core.files import write_atomically
-from bot.report.tables import Formats, Rows, formatted, heading_of
+from bot.report.tables import Column, Formats, Rows, formatted, heading_of
 
 Part = Markup
 Tone = Literal["", "good", "bad", "warning"]
 
+_LONG_CELL = 16  # characters, beyond which text may wrap
 _PAGE = Markup("""<!doctype html>
 <html lang="en">
 <head>
@@ -128,15 +129,14 @@ def table(rows: Rows, formats: Formats | None = None) -> Part:
     heading = Markup('<th class="{}"><button>{}</button></th>')
     headings = joined(heading.format("number" * each.is_numeric, heading_of(each.name)) for each in columns)
     signed = {name for name, spec in (formats or {}).items() if spec.startswith("+")}
-    cells = [[_cell(cell, each.is_numeric, each.name in signed) for cell in each.cells] for each in columns]
+    cells = [_cells(each, each.name in signed) for each in columns]
     body = Markup("".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True)))
     return Markup('<div class="table"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>').format(
         headings, body
     )
 
 
-def _cell(cell: str, is_numeric: bool, is_signed: bool) -> str:
-    kind = "number" if is_numeric else "words" if len(cell) > 22 else ""
-    if is_signed:
-        kind += {"+": " good", "-": " bad"}.get(cell[:1], "")
-    return f'<td class="{kind}">{html.escape(cell)}</td>'
+def _cells(column: Column, is_signed: bool) -> list[str]:
+    kind = "number" if column.is_numeric else "words" if max(map(len, column.cells)) > _LONG_CELL else ""
+    tones = {"+": " good", "-": " bad"} if is_signed else {}
+    return [f'<td class="{kind}{tones.get(cell[:1], "")}">{html.escape(cell)}</td>' for cell in column.cells]

@@ -57,11 +57,11 @@ def holdings(ledger: Ledger, book_id: int) -> tuple[list[Row], str]:
     book = _with_fills(stored.book.over([*stored.book.symbols, *(order.symbol for order in filled), *owners]), filled)
     correction = float(book.correction.sum())
     owed = f" + correction {correction:,.2f}" * bool(correction)
-    since = f" and {plural(len(filled), 'fill')} since" * bool(filled)
-    words = (
-        f"Equity {book.equity:,.2f} = positions {book.values.sum():,.2f} + cash {book.cash:z,.2f}{owed}, "
-        f"at the close of {stored.day}{since}."
-    )
+    parts = f"positions {book.values.sum():,.2f} + cash {book.cash:z,.2f}{owed}"
+    words = f"Equity {stored.book.equity:,.2f} = {parts}, at the close of {stored.day}."
+    if filled:
+        since = f"With {plural(len(filled), 'fill')} since, and those symbols at their fill prices"
+        words = f"Equity was {stored.book.equity:,.2f} at the close of {stored.day}. {since}: {parts}."
     if waiting := len(pending) - len(filled):
         until = "be filled from the day's bar" if stored.is_simulated else "be filled"
         words += f" {plural(waiting, 'order')} {'has' if waiting == 1 else 'have'} yet to {until}."

@@ -24,6 +24,7 @@ FORMATS = dict.fromkeys(("right", "always_up", "in_80%_band", "p_up"), ".0%") | 
 }
 SCORE_FORMATS = dict.fromkeys(("value", "baseline", "low", "high"), "z.3f")
 _MAIN = "ensemble"
+_SHARES = {"right": ("hits", "directions"), "always_up": ("rises", "directions"), "in_80%_band": ("covered", "bands")}
 
 
 def main_first(models: Collection[str]) -> list[str]:
@@ -65,10 +66,9 @@ class NextDayScores:
         rows = []
         for model, (days, sums) in self.models.items():
             total = dict(zip(SUMS, sums[days == np.datetime64(made_on)].sum(axis=0).tolist(), strict=True))
-            shares = {"right": "hits/directions", "always_up": "rises/directions", "in_80%_band": "covered/bands"}
             if total["forecasts"]:
                 row: Row = {"model": model, "forecasts": int(total["forecasts"])}
-                for name, (top, bottom) in ((name, each.split("/")) for name, each in shares.items()):
+                for name, (top, bottom) in _SHARES.items():
                     row[name] = total[top] / total[bottom] if total[bottom] else None
                 rows.append(row)
         return rows

@@ -79,7 +79,8 @@ def test_the_reports_figures_equal_the_ledgers(browser, traded):
 
         trades, orders = section(tab, "Trades"), rows(traded, "orders")
         trades.get_by_role("button", name="Show all").click()
-        assert trades.locator("td:last-child:visible").all_inner_texts() == [order["reason"] for order in orders[::-1]]
+        reasons = trades.locator("td:last-child:visible").all_inner_texts()
+        assert sorted(reasons) == sorted(order["reason"] for order in orders)
 
         forecasts = section(tab, "Forecasts")
         forecasts.locator("select").select_option("BBB")

@@ -1,10 +1,13 @@
 """positions, orders, trades, score and why."""
 
+import re
 from collections import Counter
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 
+from bot.cli.review import app
 from bot.core.errors import BadInput
 from bot.core.workspace import Workspace
 from bot.ledger.journal import Fact
@@ -129,6 +132,14 @@ def test_with_no_ledger_a_command_says_so_and_stores_nothing(tmp_path, command):
     assert "Nothing is recorded" in run(workspace, *command.split()).stderr
     assert rows(workspace, *command.split()) == []
     assert not list(tmp_path.iterdir())
+
+
+def test_every_command_in_the_manual_runs(copy):
+    manual = (Path(__file__).parents[2] / "docs" / "review.md").read_text("utf-8")
+    commands = set(re.findall(r"`paperbot ([^`]+)`", manual))
+    assert {command.split()[0] for command in commands} == {each.callback.__name__ for each in app.registered_commands}
+    for command in commands:
+        assert shown(copy, *command.replace("SYMBOL", "AAA").split())
 
 
 def test_pnl_loads_no_heavy_library(traded):

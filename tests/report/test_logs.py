@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 import pytest
 
+from bot.core.errors import BotError
 from bot.ledger.ledger import open_ledger
 from bot.report.logs import summary
 from bot.service.operate import reset
@@ -86,6 +87,13 @@ def test_report_rebuilds_what_the_service_wrote_through_downtime_and_a_reset(mak
     assert [line["date"] for line in read_csv(archive)] == list(map(str, (MON, TUE, WED, THU)))
     assert list(rig.pnl("equity")) == [THU, FRI]
     assert len(rows(rig.workspace, "pnl", "--book", archive.stem)) == 4
+
+
+def test_report_never_blanks_logs_whose_ledger_is_gone(copy, traded):
+    shutil.rmtree(copy.state)
+    with pytest.raises(BotError, match="Restore a backup"):
+        run(copy, "report")
+    assert contents(copy) == contents(traded)
 
 
 def test_every_daily_log_names_the_broker_and_unused_keys(make_rig):
