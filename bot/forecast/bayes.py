@@ -54,10 +54,10 @@ class NaiveBayes(Estimator):
 
     def _learn_horizon(self, samples: Floats, returns: Floats) -> Fitted:
         moved = np.abs(returns) > 0  # leaves out unchanged days, and those with no outcome yet
+        if moved.sum() < 2 * FOLDS:
+            raise BadInput("its price hardly ever moves")
         samples, returns = samples[moved], returns[moved]
         rose = returns > 0
-        if min(rose.sum(), (~rose).sum()) < 2:
-            raise BadInput("its price needs days that rose and days that fell to learn from")
         fit = dict(_gaussians(samples, rose))
         if self.calibrate:
             fit |= _calibration(samples, rose, _evidence(fit, samples))
@@ -84,7 +84,9 @@ class NaiveBayes(Estimator):
 def _gaussians(samples: Floats, rose: Flags) -> Fitted:
     from sklearn.naive_bayes import GaussianNB
 
-    classifier = GaussianNB().partial_fit(samples, rose, classes=[False, True])
+    if min(rose.sum(), (~rose).sum()) < 2:  # nothing to tell apart: two equal classes leave the prior as it is
+        return {"means": np.zeros((2, samples.shape[1])), "variances": np.ones((2, samples.shape[1]))}
+    classifier = GaussianNB().fit(samples, rose)
     return {"means": classifier.theta_, "variances": np.maximum(classifier.var_, 1e-18)}
 
 
@@ -106,6 +108,6 @@ def _calibration(samples: Floats, rose: Flags, odds: Floats) -> Fitted:
         others = np.delete(samples, fold, axis=0), np.delete(rose, fold)
         unseen[fold] = _evidence(_gaussians(*others), samples[fold])
     scores = ((unseen - unseen.mean()) / max(unseen.std(), 1e-9)).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS)
-    # The logistic slope near even odds, less two standard errors.
+    # The logistic slope near even odds, less one standard error.
     lean = 4 * np.mean(scores * (rose - rose.mean())) - 4 / np.sqrt(len(rose))
     return {"centre": np.array(centre), "spread": np.array(spread), "lean": np.array(max(lean, LEAST_LEAN))}

@@ -94,6 +94,7 @@ def _columns(series: Series, name: str, anchor: Dates | None) -> Iterator[Floats
     elif name.startswith(OTHER_SYMBOL):
         yield _other_symbol(series, name.removeprefix(OTHER_SYMBOL), anchor)
     else:
+        level: Floats
         usual: Floats
         if name == "macd":
             level, usual = ema(series.close, 12) - ema(series.close, 26), np.zeros_like(series.close)

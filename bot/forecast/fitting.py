@@ -2,16 +2,18 @@
 
 import hashlib
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
-from functools import cache, partial
+from math import inf
+from typing import Any, Self
 
 import numpy as np
 
 from bot.core.config import Config
 from bot.core.errors import BotError, some
-from bot.core.executor import Executor, Failure
+from bot.core.executor import Batch, Executor, Failure
 from bot.forecast import tasks
 from bot.forecast.catalog import Catalog, Spec
 from bot.forecast.estimator import Fitted
@@ -21,7 +23,6 @@ from bot.forecast.store import Fit, Store, digest
 from bot.market.bars import Bars
 
 Advance = Callable[[int, int], None]
-Select = Callable[[tuple[str, ...]], Bars]
 METHOD = 5  # part of every key: raise it when a change to the code makes stored fits wrong
 MANY_FORECASTS = 50_000  # symbol-days that are worth starting workers for
 
@@ -41,13 +42,29 @@ class Outcome:
     problems: tuple[str, ...]
     cached: bool
 
+    def usable(self) -> Self:
+        if not self.fits:
+            raise BotError("; ".join(self.problems[:3]))
+        return self
+
+
+@dataclass(frozen=True)
+class _Selection:
+    """Some symbols' bars, copied out only as a task is sent: hundreds of tasks may wait, each with years of bars."""
+
+    bars: Bars
+    symbols: tuple[str, ...]
+
+    def __reduce__(self) -> tuple[type[Bars], tuple[Any, ...]]:
+        return Bars, tuple(vars(self.bars.select(self.symbols)).values())
+
 
 @dataclass(frozen=True)
 class _Job:
     key: str
     spec: Spec
-    bars: Bars
-    related: Bars
+    bars: Bars  # the training days, of all symbols
+    symbols: tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -63,38 +80,28 @@ class Workers:
     def forecast(self, bars: Bars, runs: Sequence[tuple[Fit, int, int]]) -> Iterator[Forecasts]:
         """Each fit's forecasts from its start row up to its stop row, in any order. BotError if one fails."""
 
-        def arguments(fit: Fit, start: int, stop: int) -> tuple[Spec, Fitted, Bars, tuple[str, ...], int]:
+        def arguments(fit: Fit, start: int, stop: int, select: Callable[..., Any]) -> tuple[Any, ...]:
             first = tasks.first_row_read(fit.spec.warm_up, bars, fit.trained_until, start)
-            read = bars.rows(first, stop).select(tuple(dict.fromkeys(fit.symbols + fit.spec.extra_symbols)))
+            read = select(bars.rows(first, stop), tuple(dict.fromkeys(fit.symbols + fit.spec.extra_symbols)))
             return fit.spec, fit.fitted, read, fit.symbols, start - first
 
         custom = any(fit.spec.kind == "custom" for fit, *_ in runs)
         size = sum(len(fit.symbols) * (stop - start) for fit, start, stop in runs)
         if not custom and (len(runs) == 1 or size < MANY_FORECASTS):
-            yield from (tasks.forecast(*arguments(*run)) for run in runs)
+            yield from (tasks.forecast(*arguments(*run, Bars.select)) for run in runs)
             return
         days = max(stop - start for _, start, stop in runs)
-        seconds = min(self.config.limits.strategy_seconds * days, self.training_seconds)
-        for _, made in self.executor.map(tasks.forecast, [arguments(*run) for run in runs], seconds, self.stop):
-            if isinstance(made, Failure):
-                raise BotError(made.reason)
-            yield made
+        seconds = min(self.config.limits.strategy_seconds * days, self.training_seconds) if custom else None
+        with Batch[None](self.executor, seconds, self.stop) as batch:
+            for run in runs:
+                batch.add(None, tasks.forecast, *arguments(*run, _Selection))
+            for _, made in batch:
+                if isinstance(made, Failure):
+                    raise BotError(made.reason)
+                yield made
 
 
-def _plan(catalog: Catalog, select: Select, fingerprint: Callable[..., str], request: Request) -> list[_Job]:
-    jobs = []
-    for spec, symbols in catalog.teams(request.name, request.symbols):
-        bars = select(symbols)
-        rows = tasks.training_rows(spec, bars.until(request.until))
-        key = digest(
-            METHOD, asdict(spec), symbols, [fingerprint(each, *rows) for each in (symbols, spec.extra_symbols)]
-        )
-        jobs.append(_Job(key, spec, bars.rows(*rows), select(spec.extra_symbols).rows(*rows)))
-    return jobs
-
-
-def _hash_bars(select: Select, symbols: tuple[str, ...], start: int, stop: int) -> str:
-    bars = select(symbols).rows(start, stop)
+def fingerprint(bars: Bars) -> str:
     hashed = hashlib.sha256(bars.dates.tobytes())
     for values in (bars.open, bars.high, bars.low, bars.close, bars.adj_close, bars.volume):
         hashed.update(np.ascontiguousarray(values).data)
@@ -105,27 +112,36 @@ class Fitter:
     """Fits on one set of bars. A fit is looked for in each of `stores`, and kept in the first."""
 
     def __init__(self, catalog: Catalog, workers: Workers, bars: Bars, stores: Sequence[Store]) -> None:
+        self._catalog = catalog
         self._workers = workers
+        self._bars = bars
+        self._present = dict(zip(bars.symbols, has_bar(bars).T, strict=True))
         self._stores = stores
+        self._fingerprints: dict[tuple[tuple[str, ...], int, int], str] = {}
         self._done: dict[str, Fit | Failure] = {}
-        select = cache(bars.select)
-        # These hold no reference to `self`, which would keep years of bars in memory until a garbage collection.
-        self._jobs = cache(partial(_plan, catalog, select, cache(partial(_hash_bars, select))))
 
-    def fit(self, requests: Sequence[Request], advance: Advance | None = None, refresh: bool = False) -> list[Outcome]:
-        jobs = {job.key: job for request in requests for job in self._jobs(request)}
+    def fit(
+        self, requests: Sequence[Request], advance: Advance | None = None, refresh: bool = False, seconds: float = inf
+    ) -> list[Outcome]:
+        """Once `seconds` have passed, the fits that are still waiting fail."""
+        plans = [self._plan(request) for request in requests]
+        jobs = {job.key: job for plan in plans for job in plan}
         missing = [job for job in jobs.values() if job.key not in self._done and (refresh or not self._load(job))]
-        missing.sort(key=lambda job: job.spec.kind != "recurrent")  # the slowest first
-        arguments = [(job.spec, job.bars, job.related) for job in missing]
-        results = self._workers.executor.map(tasks.fit, arguments, self._workers.training_seconds, self._workers.stop)
-        if advance and missing:
-            advance(0, len(missing))
-        for count, (index, fitted) in enumerate(results, 1):
-            self._keep(missing[index], fitted)
-            if advance:
-                advance(count, len(missing))
+        self._train(missing, advance or (lambda done, total: None), time.monotonic() + seconds)
         trained = {job.key for job in missing}
-        return [self._outcome(request, trained) for request in requests]
+        return [self._outcome(request.name, plan, trained) for request, plan in zip(requests, plans, strict=True)]
+
+    def _plan(self, request: Request) -> list[_Job]:
+        jobs, stop = [], self._bars.row(request.until) + 1
+        for spec, symbols in self._catalog.teams(request.name, request.symbols):
+            rows = tasks.training_rows(spec, np.array([self._present[symbol][:stop] for symbol in symbols]).T)
+            bars, read = self._bars.rows(*rows), symbols + spec.extra_symbols
+            if (read, *rows) not in self._fingerprints:
+                self._fingerprints[read, *rows] = fingerprint(bars.select(read))
+            jobs.append(
+                _Job(digest(METHOD, asdict(spec), symbols, self._fingerprints[read, *rows]), spec, bars, symbols)
+            )
+        return jobs
 
     def _load(self, job: _Job) -> bool:
         for store in self._stores:
@@ -136,24 +152,38 @@ class Fitter:
                 return True
         return False
 
+    def _train(self, jobs: Sequence[_Job], advance: Advance, deadline: float) -> None:
+        with Batch[_Job](self._workers.executor, self._workers.training_seconds, self._workers.stop) as batch:
+            # Pooled fits go first, so that hundreds of single ones cannot use up their time; users' code goes last.
+            for job in sorted(jobs, key=lambda job: (job.spec.kind == "custom", -len(job.symbols))):
+                self._done[job.key] = Failure("its turn did not come within [forecast] training_minutes")
+                selections = (_Selection(job.bars, symbols) for symbols in (job.symbols, job.spec.extra_symbols))
+                batch.add(job, tasks.fit, job.spec, *selections)
+            if jobs:
+                advance(0, len(jobs))
+            for count, (job, fitted) in enumerate(batch, 1):
+                self._keep(job, fitted)
+                advance(count, len(jobs))
+                if time.monotonic() > deadline:
+                    break
+
     def _keep(self, job: _Job, fitted: Fitted | Failure) -> None:
         if isinstance(fitted, Failure):
             self._done[job.key] = Failure(f"training failed: {fitted.reason}")
         elif not all(np.isfinite(values).all() for values in fitted.values()):
             self._done[job.key] = Failure("the new model was refused: its numbers are not finite")
         else:
-            self._done[job.key] = fit = Fit(job.key, job.spec, job.bars.symbols, job.bars.last_day, fitted)
+            self._done[job.key] = fit = Fit(job.key, job.spec, job.symbols, job.bars.last_day, fitted)
             self._stores[0].save(fit)
 
-    def _outcome(self, request: Request, trained: set[str]) -> Outcome:
-        jobs = self._jobs(request)
+    def _outcome(self, name: str, jobs: Sequence[_Job], trained: set[str]) -> Outcome:
         fits, failed = [], dict[str, list[str]]()
         for job in jobs:
             if isinstance(done := self._done[job.key], Fit):
                 fits.append(done)
             else:
-                failed.setdefault(done.reason, []).extend(job.bars.symbols)
-        problems = (f"{request.name} for {some(symbols)}: {reason}" for reason, symbols in failed.items())
+                failed.setdefault(done.reason, []).extend(job.symbols)
+        problems = (f"{name} for {some(symbols)}: {reason}" for reason, symbols in failed.items())
         return Outcome(tuple(fits), tuple(problems), trained.isdisjoint(job.key for job in jobs))
 
 

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from bot.core.errors import BadInput
 from bot.forecast.estimator import Estimator, Fitted
+from bot.forecast.features import LOOKBACK
 from bot.forecast.forecasts import Forecasts
 from bot.forecast.series import Series, carried_forward, has_bar
 from bot.market.bars import FIELDS, Bars
@@ -36,7 +37,7 @@ class Forecaster(Estimator):
 
     @abstractmethod
     def predict(self, fitted: Fitted, bars: Bars) -> Prediction:
-        """Forecast from the last row of `bars`, which reach back at least 300 trading days where there are as many."""
+        """Forecast from the last row of `bars`, which are the last 300 trading days."""
 
     def learn(self, bars: Bars, related: Bars) -> Fitted:
         fitted = {name: np.asarray(values) for name, values in self.fit(_as_known(bars)).items()}
@@ -48,7 +49,7 @@ class Forecaster(Estimator):
     def forecast(self, fitted: Fitted, bars: Bars, related: Bars, start: int) -> Forecasts:
         result = Forecasts.empty(bars.dates[start:], bars.symbols)
         for row, present in enumerate(has_bar(bars)[start:]):
-            prediction = self.predict(fitted, _as_known(bars.rows(None, start + row + 1)))
+            prediction = self.predict(fitted, _as_known(bars.rows(None, start + row + 1).rows(-LOOKBACK, None)))
             if not isinstance(prediction, Prediction):
                 raise BadInput(f"predict returned {type(prediction).__name__}. Return a bot.Prediction.")
             for name, given in (vars(prediction) | {"base_rate": fitted[BASE_RATE]}).items():

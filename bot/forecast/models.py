@@ -13,17 +13,18 @@ from bot.core.workspace import Workspace
 from bot.forecast import tasks
 from bot.forecast.catalog import Catalog
 from bot.forecast.ensemble import combine
-from bot.forecast.fitting import Advance, Fitter, Outcome, Readiness, Request, Workers
+from bot.forecast.fitting import METHOD, Advance, Fitter, Outcome, Readiness, Request, Workers, fingerprint
 from bot.forecast.forecasts import Forecasts
 from bot.forecast.renewal import InService, Post
 from bot.forecast.series import has_bar
 from bot.forecast.store import Fit, Store, digest
+from bot.forecast.walk import Walk
 from bot.market.bars import Bars
 from bot.market.calendar import Calendar
 
 __all__ = ["InService", "Models", "Served"]
 
-MOST_CACHED_BYTES = 500_000_000
+MOST_CACHED_BYTES = 1_000_000_000  # of fits, and as many again of forecasts
 
 
 @dataclass(frozen=True)
@@ -54,8 +55,9 @@ class Models:
         self.workers = Workers(executor, config, stop)
         self._calendar = calendar
         self._retrain_days = config.forecast.retrain_days
-        self._served = Store(workspace.state / "models")
-        self._cached = Store(workspace.cache / "models")
+        self._served = Store(workspace.state / "models", METHOD)
+        self._cached = Store(workspace.cache / "models", METHOD)
+        self._walks = Store(workspace.cache / "walks", METHOD)
 
     def settings(self, name: str, symbol: str | None = None) -> dict[str, Any]:
         return self.spec(name, symbol).settings
@@ -112,7 +114,7 @@ class Models:
         if history and (due or not all(post.serving for post in posts)):
             return self.serve(names, history(), symbols, in_service)
         fitter = Fitter(self.catalog, self.workers, bars, [self._served, self._cached])
-        outcomes = fitter.fit([request for _, request in due])
+        outcomes = fitter.fit([request for _, request in due], seconds=self.workers.training_seconds)
         trained = tuple(post.name for (post, _), outcome in zip(due, outcomes, strict=True) if outcome.fits)
         for (post, request), outcome in zip(due, outcomes, strict=True):
             notes += post.consider(request, outcome, row)
@@ -151,32 +153,17 @@ class Models:
     ) -> dict[str, Forecasts]:
         """What `serve` gives on each day from `first_day`, starting with no model in service."""
         rows = range(len(bars.dates) - len(bars.since(first_day).dates), len(bars.dates))
+        walks = {}
+        for post in self._posts(names, bars, symbols):
+            read = bars.select((*symbols, *self.extra_symbols([post.name])))
+            key = digest(post.recipe, symbols, fingerprint(read), rows.start, retrain_days, post.max_age)
+            walks[post.name] = Walk(post, rows, retrain_days, self._walks, key)
         fitter = self._research_fitter(bars)
-        # The schedule hardly depends on the outcomes, so a rehearsal of it lets all fits run side by side.
-        requests = []
-        for post in self._posts(names, bars, symbols):
-            for row in rows:
-                if request := post.due(row, retrain_days):
-                    requests.append(request)
-                    post.appoint(request, (), row)
-        fitter.fit(requests, advance)
-        self.notes = []
-        made = {}
-        for post in self._posts(names, bars, symbols):
-            pieces = self.workers.forecast(bars, self._terms(post, fitter, rows, retrain_days))
-            made[post.name] = Forecasts.joined(bars.dates[rows.start :], symbols, pieces)
-            self.notes += post.readiness.skipped(symbols, rows.stop - 1)
+        fitter.fit([request for walk in walks.values() for request in walk.requests()], advance)
+        made = {name: walk.forecasts(fitter, self.workers, bars, symbols) for name, walk in walks.items()}
+        self.notes = [note for walk in walks.values() for note in walk.notes]
+        self._walks.keep_newest(MOST_CACHED_BYTES)
         return self.with_ensembles(names, made)
-
-    def _terms(self, post: Post, fitter: Fitter, rows: range, retrain_days: int) -> list[tuple[Fit, int, int]]:
-        """Each fit that serves, with the rows on which its term starts and stops."""
-        starts: list[tuple[int, tuple[Fit, ...]]] = []
-        for row in rows:
-            if request := post.due(row, retrain_days):
-                self.notes += post.consider(request, _usable(fitter.fit([request])[0]), row)
-                starts.append((row, post.fits))
-        stops = [*(row for row, _ in starts[1:]), rows.stop]
-        return [(fit, start, stop) for (start, fits), stop in zip(starts, stops, strict=False) for fit in fits]
 
     def fit(
         self,
@@ -193,7 +180,7 @@ class Models:
         outcomes = self._research_fitter(bars).fit(requests, advance, refresh)
         self.notes = []
         for post, request, outcome in zip(posts, requests, outcomes, strict=True):
-            self.notes += post.readiness.skipped(symbols, row) + post.consider(request, _usable(outcome), row)
+            self.notes += post.readiness.skipped(symbols, row) + post.consider(request, outcome.usable(), row)
         return {post.name: (post.serving, each) for post, each in zip(posts, outcomes, strict=True) if post.serving}
 
     def fit_and_forecast(
@@ -245,9 +232,3 @@ class Models:
     def _research_fitter(self, bars: Bars) -> Fitter:
         self._cached.keep_newest(MOST_CACHED_BYTES)
         return Fitter(self.catalog, self.workers, bars, [self._cached, self._served])
-
-
-def _usable(outcome: Outcome) -> Outcome:
-    if not outcome.fits:
-        raise BotError("; ".join(outcome.problems[:3]))
-    return outcome

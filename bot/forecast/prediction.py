@@ -87,7 +87,8 @@ class Desk:
         unseen = last - cut >= LEAST_UNSEEN_DAYS
         start = max(last - ERROR_DAYS, cut if unseen else 0)
         today, past = forecast(last), forecast(start)
-        if np.isnan([today.expected_return, today.p_up, today.quantiles[..., 0]]).all():
+        said = (np.isfinite(today.expected_return) | np.isfinite(today.p_up))[0, 0, :days]
+        if not said.any():
             raise BadInput(
                 f"{name} has no forecast for {symbol} on {bars.last_day}. See `paperbot data show {symbol}`."
             )
@@ -97,7 +98,7 @@ class Desk:
             | _prices(today, float(bars.close[-1, 0]), horizon)
             | _errors(past, bars.adj_close[start:, 0], horizon)
             | {"error_on": "unseen days" if unseen else "training days", "trained_until": trained_until}
-            for horizon in range(1, (days or reach) + 1)
+            for horizon in (np.flatnonzero(said) + 1).tolist()
         ]
 
     def _bars(self, names: Sequence[str], symbols: Sequence[str]) -> Bars:

@@ -43,10 +43,6 @@ class InService:
         return cls(**fields | {name: tuple(fields[name]) for name in ("waiting", "keys")})
 
 
-def recipe(catalog: Catalog, name: str, symbols: Sequence[str]) -> str:
-    return digest(METHOD, [(asdict(spec), team) for spec, team in catalog.teams(name, symbols)])
-
-
 class Post:
     """One model's place in service, followed along the rows of `bars`."""
 
@@ -57,11 +53,11 @@ class Post:
         self.serving: InService | None = None
         self.fits: tuple[Fit, ...] = ()
         self.readiness = Readiness(catalog, name, bars, symbols)
-        self._recipe = recipe(catalog, name, symbols)
+        self.recipe = digest(METHOD, [(asdict(spec), team) for spec, team in catalog.teams(name, symbols)])
         self._bars = bars
         self._calendar = calendar
         self._workers = workers
-        self._max_age = workers.config.forecast.max_age_days
+        self.max_age = workers.config.forecast.max_age_days
 
     def _day(self, row: int) -> date:
         day: date = self._bars.dates[row].item()
@@ -71,14 +67,14 @@ class Post:
         return self._calendar.number(self._day(row)) - self._calendar.number(day)
 
     def expired(self, row: int) -> bool:
-        return self.serving is not None and self._age(self.serving.trained_on, row) > self._max_age
+        return self.serving is not None and self._age(self.serving.trained_on, row) > self.max_age
 
     def due(self, row: int, retrain_days: int) -> Request | None:
         """The training that this day calls for. A replacement that must prove itself stops short of the day."""
         serving, until = self.serving, self._day(row)
         if (
             serving
-            and serving.recipe == self._recipe
+            and serving.recipe == self.recipe
             and not self.expired(row)
             and not any(self.readiness.is_ready(symbol, row) for symbol in serving.waiting)
         ):
@@ -98,7 +94,7 @@ class Post:
             trained_on=self._day(row),
             reviewed_on=self._day(row),
             reads_from=self._day(min(starts, default=0)),
-            recipe=self._recipe,
+            recipe=self.recipe,
             waiting=tuple(sorted(self.readiness.needs.keys() - set(request.symbols))),
             keys=keys,
         )
@@ -114,7 +110,7 @@ class Post:
                 self.serving = replace(self.serving, reviewed_on=self._day(row))
                 return [*notes, f"{self.name}: the new model of {self._day(row)} was refused: {objection}"]
         failed = set(request.symbols).difference(*(fit.symbols for fit in outcome.fits))
-        young = [fit for fit in self.fits if self._age(fit.trained_until, row) <= self._max_age // 2]
+        young = [fit for fit in self.fits if self._age(fit.trained_until, row) <= self.max_age // 2]
         self.appoint(request, [*outcome.fits, *(fit for fit in young if failed.issuperset(fit.symbols))], row)
         return notes
 

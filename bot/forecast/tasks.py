@@ -5,6 +5,7 @@ from datetime import date
 
 import numpy as np
 
+from bot.core.arrays import Flags
 from bot.core.errors import BadInput
 from bot.forecast.catalog import Spec
 from bot.forecast.estimator import Fitted
@@ -14,9 +15,8 @@ from bot.forecast.series import has_bar
 from bot.market.bars import Bars
 
 
-def training_rows(spec: Spec, bars: Bars) -> tuple[int, int]:
+def training_rows(spec: Spec, present: Flags) -> tuple[int, int]:
     """From the first bar to the start of the holdout, which is a share of the shortest history."""
-    present = has_bar(bars)
     held_out = int(spec.sharing.holdout * present.sum(axis=0).min())
     rows = np.flatnonzero(present.any(axis=1))
     return int(rows[0]), int(rows[-1 - held_out]) + 1
@@ -49,7 +49,7 @@ def fit_in_stages(
     if not ready:
         raise BadInput(f"it needs {spec.min_days} bars up to {train_until}, and has {counts.max()}")
     own, related = bars.select(ready), bars.select(spec.extra_symbols)
-    rows = training_rows(spec, own.rows(None, start))
+    rows = training_rows(spec, has_bar(own)[:start])
     first = first_row_read(spec.warm_up, bars, own.rows(*rows).last_day, start)
     for stage, fitted in estimator.learn_in_stages(own.rows(*rows), related.rows(*rows), stages):
         yield stage, forecast(spec, fitted, bars.rows(first, None), ready, start - first).select(symbols)

@@ -1,5 +1,7 @@
 """When the model in service is kept, replaced or refused."""
 
+import shutil
+
 import numpy as np
 import pytest
 
@@ -177,6 +179,26 @@ def test_a_broken_forecaster_is_named_and_stops_no_other(make_models, workspace,
     assert note in served.notes[0]
 
 
+def test_a_second_walk_forward_is_read_from_disk_until_a_bar_changes(make_models, workspace):
+    def walk(bars):
+        totals = []
+        made = make_models().walk_forward(["naive_bayes"], bars, SYMBOLS, first_day, 21, lambda _, n: totals.append(n))
+        return figures(made["naive_bayes"]), max(totals, default=0)
+
+    first_day = BARS.dates[700].item()
+    first, trained = walk(BARS)
+    shutil.rmtree(workspace.cache / "models")
+    second, retrained = walk(BARS)
+    np.testing.assert_array_equal(first, second)
+    assert (trained > 1, retrained) == (True, 0)
+    assert np.isnan(walk(without(BARS, -1, 0))[0][-1, 0]).all()
+
+
+def test_naive_bayes_copes_with_a_price_that_only_rose(make_models):
+    rising = with_returns(BARS, np.random.default_rng(0).uniform(0.001, 0.002, BARS.close.shape))
+    assert (serve(make_models(), ["naive_bayes"], 100, bars=rising).forecasts["naive_bayes"].p_up > 0.9).all()
+
+
 def test_a_misspelt_setting_of_a_users_forecaster_is_refused(make_models, workspace):
     write_forecaster(workspace, "recent", RECENT)
     with pytest.raises(BadInput, match="Did you mean 'horizon'"):
@@ -185,8 +207,10 @@ def test_a_misspelt_setting_of_a_users_forecaster_is_refused(make_models, worksp
 
 def test_a_forecaster_that_hangs_is_stopped(make_models, workspace):
     write_forecaster(workspace, "recent", RECENT)
-    served = serve(make_models(forecast={"training_minutes": 0.01}), ["recent"], 600, bars=troubled(1))
-    assert "ran past its limit" in served.notes[0]
+    models = make_models({"recent": {"scope": "symbol"}}, forecast={"training_minutes": 0.01})
+    stopped, waiting = serve(models, ["recent"], 600, bars=troubled(1)).notes
+    assert "AAA: training failed: it ran past its limit" in stopped
+    assert "BBB, CCC: its turn did not come" in waiting
     write_forecaster(workspace, "recent", RECENT.replace("return Prediction", "time.sleep(60); return Prediction"))
     served = serve(make_models(limits={"strategy_seconds": 0.5}), ["recent"], 600)
     assert (served.forecasts, "ran past its limit" in served.notes[0]) == ({}, True)
