@@ -22,7 +22,7 @@ FORMATS = dict.fromkeys(("right", "always_up", "in_80%_band", "p_up"), ".0%") | 
     "outcome": MONEY,
     "move": RETURN,
 }
-SCORE_FORMATS = dict.fromkeys(("value", "baseline", "low", "high"), "z.3f")
+SCORE_FORMATS = dict.fromkeys(("value", "baseline", "low", "high"), "z.4f")
 _MAIN = "ensemble"
 _SHARES = {"right": ("hits", "directions"), "always_up": ("rises", "directions"), "in_80%_band": ("covered", "bands")}
 

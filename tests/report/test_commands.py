@@ -67,7 +67,7 @@ def test_score_gives_each_model_and_horizon_a_verdict_beside_its_baselines(trade
     assert len(cards) == 12
     assert cards[0]["verdict"] == "not distinguishable from luck after 44 days"
     text = shown(traded, "score", "--model", "gru", "--horizon", "1")
-    assert f"{cards[3]['hit_rate']:.3f}     {cards[3]['hit_rate_baseline']:.3f}" in text
+    assert f"{cards[3]['hit_rate']:.4f}    {cards[3]['hit_rate_baseline']:.4f}" in text
 
 
 def steps(workspace, symbol, day):
