@@ -170,8 +170,6 @@ class Fitter:
     def _keep(self, job: _Job, fitted: Fitted | Failure) -> None:
         if isinstance(fitted, Failure):
             self._done[job.key] = Failure(f"training failed: {fitted.reason}")
-        elif not all(np.isfinite(values).all() for values in fitted.values()):
-            self._done[job.key] = Failure("the new model was refused: its numbers are not finite")
         else:
             self._done[job.key] = fit = Fit(job.key, job.spec, job.symbols, job.bars.last_day, fitted)
             self._stores[0].save(fit)

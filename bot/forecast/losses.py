@@ -12,7 +12,7 @@ def daily_losses(bars: Bars, first: Forecasts, second: Forecasts) -> tuple[Float
     """Each one's next-day loss, summed over the symbols that both forecast, on the days that have any."""
     realised = realised_returns(bars.since(first.dates[0].item()).select(first.symbols).adj_close, 1)
     one, other = (_losses(made, realised[: len(made.dates)]) for made in (first, second))
-    both = np.isfinite(one + other)
+    both = ~np.isnan(one + other)
     return one.sum(axis=1, where=both)[both.any(axis=1)], other.sum(axis=1, where=both)[both.any(axis=1)]
 
 

@@ -155,7 +155,7 @@ def _errors(made: Forecasts, closes: Floats, horizon: int) -> Row:
     """Mean absolute errors as shares of the price, and hit rates, each beside its baseline on the same days."""
     realised = realised_returns(closes, horizon)
     expected, p_up = made.expected_return[:, 0, horizon - 1], made.p_up[:, 0, horizon - 1]
-    priced, called = np.isfinite(realised + expected), np.isfinite(realised + p_up)
+    priced, called = np.isfinite(realised + expected), np.isfinite(realised + p_up) & (realised != 0)
     figures = {
         "past_error": np.abs(np.expm1(expected - realised))[priced],
         "no_change_error": np.abs(np.expm1(-realised))[priced],

@@ -124,6 +124,8 @@ class Post:
         except BotError:
             return None
         new, old = daily_losses(self._bars, challenge, defence)
+        if len(new) < LEAST_TRIAL_DAYS <= len(daily_losses(self._bars, defence, defence)[0]):
+            return "it gives no forecasts where the one in service does"
         if len(new) < LEAST_TRIAL_DAYS or new.sum() <= CLEARLY_WORSE * old.sum() or (new > old).mean() < MOST_DAYS:
             return None
         times = new.sum() / max(old.sum(), 1e-30)

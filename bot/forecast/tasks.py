@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 
 from bot.core.arrays import Flags
-from bot.core.errors import BadInput
+from bot.core.errors import BadInput, BotError
 from bot.forecast.catalog import Spec
 from bot.forecast.estimator import Fitted
 from bot.forecast.features import LOOKBACK
@@ -32,7 +32,19 @@ def check(spec: Spec) -> None:
 
 
 def fit(spec: Spec, bars: Bars, related: Bars) -> Fitted:
-    return dict(spec.build().learn(bars, related))
+    """BotError if the fit, or a network's forecast from its last day, is not finite."""
+    estimator = spec.build()
+    fitted = dict(estimator.learn(bars, related))
+    finite = all(np.isfinite(values).all() for values in fitted.values())
+    if finite and spec.kind == "recurrent":
+        first = first_row_read(spec.warm_up, bars, bars.last_day, len(bars.dates))
+        made = estimator.forecast(
+            fitted, bars.rows(first, None), related.rows(first, None), len(bars.dates) - first - 1
+        )
+        finite = not (np.isinf(made.expected_return).any() or np.isinf(made.quantiles).any())
+    if not finite:
+        raise BotError("the new model was refused, as its numbers are not finite")
+    return fitted
 
 
 def forecast(spec: Spec, fitted: Fitted, bars: Bars, symbols: Sequence[str], start: int) -> Forecasts:

@@ -151,6 +151,22 @@ def test_the_last_good_model_stays_until_it_is_too_old(make_models, workspace, r
     assert "recent" in serve(models, ["recent"], renewal + 31, aged.in_service).forecasts
 
 
+@pytest.mark.parametrize(("name", "optimiser"), [("gru", "adam"), ("classic_stacked", "sgd")])
+def test_a_network_that_diverges_is_refused(make_models, name, optimiser):
+    wild = {"optimiser": optimiser, "learning_rate": 10, "weight_decay": 0, "smoothing": 0, "steps": 60}
+    models = make_models({"wild": {"use": name, "layers": [4], "batch": 8} | wild})
+    served = serve(models, ["wild"], 600, symbols=["AAA"])
+    assert (served.forecasts, "not finite" in served.notes[0]) == ({}, True)
+
+
+def test_a_replacement_that_says_nothing_is_refused(make_models, workspace, renewal):
+    silent = RECENT.replace('{"mean":', '{"trouble": trouble, "mean":')
+    write_forecaster(workspace, "recent", silent.replace("[:, None]", '[:, None] * np.sqrt(fitted["trouble"] - 5) * 0'))
+    first = serve(make_models(), ["recent"], renewal - 15)
+    second = serve(make_models(), ["recent"], renewal, first.in_service, troubled(4))
+    assert (second.model_ids, "gives no forecasts" in second.notes[0]) == (first.model_ids, True)
+
+
 def test_a_symbol_whose_training_fails_keeps_its_last_fit_and_stops_no_other(make_models, workspace, renewal):
     write_forecaster(workspace, "recent", RECENT)
     models = make_models({"recent": {"scope": "symbol"}})
