@@ -125,6 +125,17 @@ def test_a_restored_backup_takes_in_later_orders_and_repeats_none(make_rig, alpa
     again.stop()
 
 
+def test_a_restored_backup_does_not_make_its_first_purchase_again(make_rig, alpaca, tmp_path):
+    rig = make_rig({}, alpaca, scaled(steady_bars(), "BBB", 1.3, WED), strategy="buy_and_hold")
+    rig.run_to(MON)
+    backup = back_up(rig.workspace)
+    rig.run_to(WED)
+    again = restored(rig, backup, tmp_path / "again")
+    again.run_to(THU)
+    assert again.placed() == [("buy", "AAA"), ("buy", "BBB")]
+    again.stop()
+
+
 def test_a_backup_from_before_an_adoption_shows_no_profit_from_selling_the_shares(make_rig, alpaca, tmp_path):
     rig = make_rig(IN_AND_OUT, alpaca)
     rig.run_to(TUE)

@@ -87,6 +87,14 @@ class Reconciliation:
                 order.open_price = float(self._today.open[index])
             booked.append(order)
         self._context.ledger.orders.save(*booked)
+        if any((order.day, order.purpose) == (self._today.day, Purpose.TRADE) for order in booked):
+            self._mark_decision_traded()
+
+    def _mark_decision_traded(self) -> None:
+        """A restored ledger may hold the decision behind these fills as one still to be traded."""
+        decisions = self._context.ledger.decisions
+        if (made := decisions.latest(self._stored.id, self._stored.day)) and not made.traded:
+            decisions.mark_traded(made.id)
 
     def _take_in_oversold(self) -> None:
         """A ledger restored from before an `adopt` finds sales of shares that it never had. They are no profit."""
