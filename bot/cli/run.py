@@ -19,8 +19,10 @@ def _parse_time(text: str) -> datetime:
         moment = datetime.fromisoformat(text)
     except ValueError:
         moment = None
-    if moment is None or moment.tzinfo is None:
-        raise BadInput(f"{text!r} is not a time with an offset. Write it like 2024-07-01T16:30-04:00.")
+    if moment is None or moment.tzinfo is None or not 1960 <= moment.year <= 2100:
+        raise BadInput(
+            f"{text!r} is not a time with an offset, from 1960 to 2100. Write it like 2024-07-01T16:30-04:00."
+        )
     return moment
 
 

@@ -54,6 +54,9 @@ class Journal:
         """Have a finished step run again, because a book has changed."""
         self._db.run(update(steps).where(steps.c.day == day, steps.c.step == step).values(setup=""))
 
+    def last_finished_at(self) -> str:
+        return str(self._db.run(select(func.max(steps.c.finished_at)))[0][0] or "")
+
     def last_finished(self, step: Step) -> date | None:
         day: date | None = self._db.run(select(func.max(steps.c.day)).where(steps.c.step == step))[0][0]
         return day
@@ -73,9 +76,9 @@ class Journal:
     def mark_alerted(self, last_id: int) -> None:
         self._db.run(update(events).where(events.c.alerted.is_(False), events.c.id <= last_id).values(alerted=True))
 
-    def halted(self) -> set[str]:
-        """Halted symbols; EVERYTHING stands for the whole account."""
-        return {row.symbol for row in self._db.run(select(halts))}
+    def halted(self, at: datetime | None = None) -> set[str]:
+        """Halted symbols, or those of them that were so `at` that time. EVERYTHING stands for the whole account."""
+        return {row.symbol for row in self._db.run(select(halts)) if not at or datetime.fromisoformat(row.since) < at}
 
     def is_halted(self, symbol: str) -> bool:
         return self._db.first(select(halts).where(halts.c.symbol.in_([symbol, EVERYTHING]))) is not None

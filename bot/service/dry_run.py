@@ -35,8 +35,9 @@ def dry_run(workspace: Workspace, clock: Clock | None = None, strategy: str | No
             context = Context(
                 workspace, ledger, clock, executor, replace(setup, edited_at=datetime.min.replace(tzinfo=UTC))
             )
-            day = context.market.last_complete_day()
-            account = ledger.books.active(ACCOUNT)
+            day, account = context.market.last_complete_day(), ledger.books.active(ACCOUNT)
+            if account is None:  # price files may have ended long ago
+                day = context.market.load(context.market.symbols()).last_day
             placed = account and (made := ledger.decisions.latest(account.id, day)) and made.traded
             if account and account.day > day:
                 raise BotError(f"The ledger has reached {account.day}, which is after the clock's time.")

@@ -26,15 +26,15 @@ class LateData(BotError):
     """The day's bars have not all come yet."""
 
 
-def run_evening(context: Context, day: date, refetch: bool = True) -> None:
-    """With `refetch` off, only symbols that still lack the day's bar are fetched."""
+def run_evening(context: Context, day: date, refetch: bool = True, forecast: bool = True) -> None:
+    """With `refetch` off, only symbols that lack the day's bar are fetched; with `forecast` off, none is added."""
     ledger = context.ledger
     is_repeat = ledger.journal.finished(day, "evening") is not None
     bars = _fresh_bars(context, day, refetch and not is_repeat, wait=not is_repeat)
     context.logs_change_from(min([day, *(context.calendar.next(row.day) for row in ledger.books.listed())]))
     failures = _settle_books(context, bars)
     score_due(context, bars)
-    forecasting = Forecasting(context, day)
+    forecasting = Forecasting(context, day, forecast)
     forecasting.make(context.config.forecast.models, bars)
 
     opens = context.calendar.open(context.calendar.next(day))
@@ -70,14 +70,26 @@ def _fresh_bars(context: Context, day: date, refetch: bool, wait: bool) -> Bars:
     # A symbol that had no bar yesterday either is not worth waiting for.
     late = sorted(set(missing) - set(_lacking(last_two.rows(None, 1))))
     deadline = evening_time(context.calendar, day) + LATE_DATA_WAIT
-    if len(missing) == len(symbols) or (late and wait and context.clock.now() < deadline):
+    # With no bar at all the source is down, unless the benchmark shows that these symbols have stopped trading.
+    is_down = len(missing) == len(symbols) and bool(late or _lacking(bars.select([context.config.benchmark])))
+    if is_down or (late and wait and context.clock.now() < deadline):
+        _settle_earlier_days(context, bars)
         cause = next((f" ({symbol}: {problems[symbol]})" for symbol in late or missing if symbol in problems), "")
-        until = "" if len(missing) == len(symbols) else f" The others go on without it at {deadline:%H:%M}."
+        until = "" if is_down else f" The others go on without it at {deadline:%H:%M}."
         raise LateData(f"Waiting for the bar of {day} for {some(late or missing)}{cause}.{until}")
     for symbol, problem in problems.items():
         if symbol in symbols or symbol in held:
             context.note(day, "warning", f"{symbol}: {problem}")
     return bars
+
+
+def _settle_earlier_days(context: Context, bars: Bars) -> None:
+    """Days missed during downtime need not wait for the latest one's bars."""
+    priced = np.flatnonzero(~np.isnan(bars.close[:-1]).all(axis=1))
+    books = context.ledger.books.listed()
+    if books and priced.size and min(row.day for row in books) < (earlier := bars.rows(None, priced[-1] + 1)).last_day:
+        _settle_books(context, earlier)
+        score_due(context, earlier)
 
 
 def _was_closed(context: Context, bars: Bars) -> bool:

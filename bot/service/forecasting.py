@@ -23,8 +23,8 @@ OUTCOME_WAIT_DAYS = 5
 class Forecasting:
     """One evening's forecasts."""
 
-    def __init__(self, context: Context, day: date) -> None:
-        self._context, self._ledger, self._day = context, context.ledger, day
+    def __init__(self, context: Context, day: date, may_add: bool = True) -> None:
+        self._context, self._ledger, self._day, self._may_add = context, context.ledger, day, may_add
 
     @cached_property
     def models(self) -> Models:
@@ -37,7 +37,7 @@ class Forecasting:
     def make(self, names: Sequence[str], bars: Bars) -> None:
         """Record what those models have not yet said today. A model that fails costs its forecasts, not the day."""
         try:
-            if names:
+            if names and self._may_add:
                 self._make(self.models.with_members([*names, BASELINE]), bars)
         except BadInput as error:
             self._context.note(self._day, "error", f"No forecasts: {error}")

@@ -5,7 +5,6 @@ from datetime import datetime, timedelta
 
 from loguru import logger
 
-from bot.core.errors import BotError
 from bot.core.secrets import redact
 from bot.ledger.journal import Fact
 from bot.service.context import Context
@@ -29,7 +28,7 @@ class Reloader:
                 return context
             if setup.fingerprint != context.setup.fingerprint:
                 verify(setup, context.setup, context.workspace, context.clock, context.executor)
-        except (BotError, OSError) as error:
+        except Exception as error:  # noqa: BLE001 - whatever an edit sets off, the last good version must go on
             self._rejected = {setup.fingerprint: now} if setup else {}
             text = f"An edit was not taken up, and the last good version goes on trading. {error}"
             # The ledger takes it once a day, but every start should say it too.

@@ -75,8 +75,8 @@ class Service:
 
     def _record_rehearsal_time(self) -> None:
         if self._clock.rehearsal:
-            reached = self.ledger.journal.fact(Fact.REHEARSAL_TIME) or ""
-            self.ledger.journal.set_fact(Fact.REHEARSAL_TIME, max(reached, self._clock.now().isoformat()))
+            journal = self.ledger.journal
+            journal.set_fact(Fact.REHEARSAL_TIME, max(journal.last_finished_at(), self._clock.now().isoformat()))
 
     def _do_what_is_due(self) -> None:
         context, journal = self.context, self.ledger.journal
@@ -85,6 +85,11 @@ class Service:
         if any(row.day > day for row in self.ledger.books.listed()):
             context.note(day, "warning", "The clock is behind the ledger, so nothing is due until it catches up")
             return
+        last = journal.last_finished("evening")
+        if last and last < day and self._was_edited_in_time(last):
+            # The service missed that morning, but the simulator has yet to fill its orders.
+            with suppress(BotError):  # a broker's outage is reported by the step below
+                run_evening(context, last, forecast=False)
         if self._evening_is_due(day):
             logger.info("Evening step for {}", day)
             refetch, self._fetched = self._fetched != day, day
@@ -100,13 +105,23 @@ class Service:
 
     def _evening_is_due(self, day: date) -> bool:
         """Also due again after an edit or a command that calls for new decisions, until the morning has traded."""
-        context, journal = self.context, self.ledger.journal
-        done, tomorrow = journal.finished(day, "evening"), context.calendar.next(day)
-        if done is None:
-            return True
-        if done.setup == context.setup.fingerprint or journal.finished(tomorrow, "morning"):
-            return False
-        return not done.setup or context.setup.edited_at < context.calendar.open(tomorrow)
+        done = self.ledger.journal.finished(day, "evening")
+        return done is None or self._was_edited_in_time(day) or not (done.setup or self._has_traded(day))
+
+    def _was_edited_in_time(self, day: date) -> bool:
+        """Since the evening of `day`, and before the next open."""
+        done, setup, calendar = self.ledger.journal.finished(day, "evening"), self.context.setup, self.context.calendar
+        is_edited = done is not None and done.setup not in ("", setup.fingerprint)
+        is_unsettled = all(row.day <= day for row in self.ledger.books.listed())
+        return (
+            is_edited
+            and is_unsettled
+            and setup.edited_at < calendar.open(calendar.next(day))
+            and not self._has_traded(day)
+        )
+
+    def _has_traded(self, day: date) -> bool:
+        return self.ledger.journal.finished(self.context.calendar.next(day), "morning") is not None
 
     def _prune_models(self, day: date) -> None:
         if in_service := self.ledger.models_in_service():

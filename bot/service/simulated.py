@@ -24,14 +24,14 @@ class SimulatedDesk:
         return starting_cash(self._context.config)
 
     def trade(self, stored: StoredBook, day: date) -> None:
-        halted = self._ledger.journal.halted() if stored.name == ACCOUNT else ()
-        record_plan(self._context, stored, day, State.OPEN, halted)
+        self._plan(stored, day, self._ledger.journal.halted())
 
     def collect(self, stored: StoredBook) -> None:
         """The bars are all that a simulated fill needs."""
 
     def dealings(self, stored: StoredBook, today: TradingDay) -> Dealings:
-        self.trade(stored, today.day)  # in case the service was off that morning
+        # In case the service was off that morning.
+        self._plan(stored, today.day, self._ledger.journal.halted(at=self._context.calendar.open(today.day)))
         book = stored.book
         column = {symbol: index for index, symbol in enumerate(book.symbols)}
         orders = [order for order in self._ledger.orders.pending(stored.id) if order.day <= today.day]
@@ -72,6 +72,9 @@ class SimulatedDesk:
             order.state = State.OPEN  # with no quantity: whatever is held by then
         self._ledger.orders.save(*orders)
         return orders
+
+    def _plan(self, stored: StoredBook, day: date, halted: set[str]) -> None:
+        record_plan(self._context, stored, day, State.OPEN, halted if stored.name == ACCOUNT else ())
 
     def _pending(self, stored: StoredBook, symbol: str) -> list[Order]:
         return [order for order in self._ledger.orders.pending(stored.id) if symbol in (order.symbol, EVERYTHING)]

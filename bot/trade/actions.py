@@ -16,6 +16,8 @@ CLOSES_KEPT = 9
 YIELDS_KEPT = 10
 # How far back to look for a halted symbol's last closes.
 LOOKBACK_DAYS = 260
+_NOISE_DAYS = 60
+_FEWEST_FALLS = 4
 
 
 def fill_forward(values: Floats) -> Floats:
@@ -31,7 +33,23 @@ def distribution_yields(bars: Bars) -> Floats:
     factor = fill_forward(bars.adj_close / bars.close)
     yields = np.zeros_like(factor)
     yields[1:] = 1 - factor[:-1] / factor[1:]
-    return np.where(yields >= SMALLEST_DISTRIBUTION, yields, 0.0)
+    return np.where(yields >= np.maximum(SMALLEST_DISTRIBUTION, _rounding(yields)), yields, 0.0)
+
+
+def _rounding(yields: Floats) -> Floats:
+    """How large a step coarse prices, such as whole cents, can make by themselves.
+
+    A true factor never falls, so frequent falls in the recent past measure the noise.
+    """
+    bound = np.zeros_like(yields)
+    falls = yields < -SMALLEST_DISTRIBUTION / 10
+    noisy = falls.sum(axis=0) >= _FEWEST_FALLS
+    totals = np.stack([falls[:, noisy], np.where(falls[:, noisy], -yields[:, noisy], 0)]).cumsum(axis=1)
+    totals[:, _NOISE_DAYS:] -= totals[:, :-_NOISE_DAYS].copy()
+    count, size = totals
+    # The difference of two roundings is at most three times its mean size; five leaves room for chance.
+    bound[:, noisy] = np.where(count >= _FEWEST_FALLS, 5 * size / np.maximum(count, 1), 0)
+    return bound
 
 
 @dataclass(frozen=True)

@@ -51,15 +51,17 @@ class Book:
     days_held: Ints
     days_unpriced: Ints
     cool_off: Ints  # days until a stopped-out symbol may be bought again
+    tripped: Ints  # cooling-off days that this close starts; kept apart, since the day may be decided again
     peak: float = 0.0
     cool_off_all: int = 0
+    tripped_all: int = 0
     rule: str = ""  # the strategy version whose decision was last traded
 
     @classmethod
     def open(cls, symbols: Sequence[str], cash: float) -> "Book":
-        shares, price, cost, income, correction = np.zeros((5, len(symbols)))
-        held, unpriced, cool_off = np.zeros((3, len(symbols)), dtype=int)
-        return cls(tuple(symbols), cash, shares, price, cost, income, correction, held, unpriced, cool_off, peak=cash)
+        shares, price, cost, income, owed = np.zeros((5, len(symbols)))
+        held, unpriced, cool_off, tripped = np.zeros((4, len(symbols)), dtype=int)
+        return cls(tuple(symbols), cash, shares, price, cost, income, owed, held, unpriced, cool_off, tripped, cash)
 
     @property
     def values(self) -> Floats:
@@ -112,6 +114,7 @@ class Book:
 
     def settle(self, fills: Fills, dividends: Floats, close: Floats) -> DayResult:
         """Book a day's fills and distributions, and mark to its close. A NaN close keeps the last one."""
+        self._cool_off_a_day()
         value_before, cost_before = self.values, self.cost
         owned = self.shares + fills.bought
         left = owned - fills.sold
@@ -124,8 +127,6 @@ class Book:
         self.price = np.where(unpriced, self.price, close)
         self.days_unpriced = (self.days_unpriced + 1) * unpriced
         self.days_held = (self.days_held + 1) * is_held
-        self.cool_off = self.cool_off - (self.cool_off > 0)
-        self.cool_off_all = max(self.cool_off_all - 1, 0)
 
         traded = fills.sold_value - fills.bought_value
         flow = traded + dividends - fills.costs
@@ -137,6 +138,12 @@ class Book:
         self.cash += cash_change
         self.peak = max(self.peak, self.equity)
         return DayResult(pnl, realised, unrealised, received, costs, by_symbol)
+
+    def _cool_off_a_day(self) -> None:
+        if self.tripped_all:
+            self.peak = self.equity
+        self.cool_off, self.tripped = np.maximum(self.cool_off + self.tripped - 1, 0), self.tripped * 0
+        self.cool_off_all, self.tripped_all = max(self.cool_off_all + self.tripped_all - 1, 0), 0
 
     def to_bytes(self) -> bytes:
         return pack(vars(self))

@@ -11,6 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
 from bot.core.config import Config
 from bot.core.errors import BadInput, suggest
 from bot.core.files import read_text
@@ -34,7 +36,7 @@ class StrategySpec:
             code = ast.dump(ast.parse(self.source))
         except SyntaxError:
             code = self.source
-        text = json.dumps([code, self.settings, sorted(symbols)], sort_keys=True, default=str)
+        text = json.dumps([code, self.settings, sorted(symbols)], sort_keys=True)
         return hashlib.sha256(text.encode()).hexdigest()[:12]
 
     def build(self) -> Strategy:
@@ -59,7 +61,7 @@ def strategy_files(workspace: Workspace) -> dict[str, Path]:
 
 
 def find_strategy(name: str, config: Config, workspace: Workspace) -> StrategySpec:
-    settings = dict(config.strategies.get(name, {}))
+    settings = to_jsonable_python(config.strategies.get(name, {}))  # TOML has dates, and the ledger keeps JSON
     file = str(settings.pop("use", name))
     files = strategy_files(workspace)
     if file not in files:

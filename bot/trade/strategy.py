@@ -37,7 +37,7 @@ class Answer(NamedTuple):
 def ask(strategy: Strategy, day: Day) -> Answer:
     try:
         # A copy, so that nothing carries over from day to day: the service could not keep it across a restart.
-        weights = _as_array(strategy.model_copy().decide(day), day)
+        weights = _as_array(strategy.model_copy(deep=True).decide(day), day)
         return Answer(weights, day.tradable)
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code may raise anything
         return Answer(failure=explain(error))

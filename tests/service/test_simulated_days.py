@@ -110,3 +110,35 @@ def test_flatten_sells_at_the_next_open_and_spares_the_shadows(make_rig):
     rig.run_to(THU)
     assert [(order.purpose, order.state) for order in rig.orders(WED)] == [("flatten", "filled")] * 2
     assert (rig.held(), rig.orders(THU)[0].note, len(rig.held("buy_and_hold"))) == ({}, "halted", 2)
+
+
+def test_a_halt_after_the_open_does_not_undo_that_mornings_fills(make_rig):
+    rig = make_rig(BOTH)
+    rig.run_to(MON)
+    rig.jump_to(at(TUE, "12:00"))
+    with rig.operating() as context:
+        operate.halt(context, "*")
+    rig.jump_to(at(TUE, "17:00"))
+    rig.tick()
+    assert list(rig.held()) == ["AAA", "BBB"]
+
+
+def test_a_rehearsal_past_the_end_of_the_files_settles_what_it_can_and_can_be_set_back(make_rig):
+    rig = make_rig(BOTH, bars=steady_bars().until(WED))
+    rig.run_to(MON)
+    rig.jump_to(at(FRI, "18:00"))
+    assert isinstance(rig.tick(), LateData)
+    assert list(rig.pnl("equity")) == [MON, TUE, WED]
+    rig.stop()
+    rig.clock.time = at(WED, "17:00")
+    rig.tick()
+    assert read_status(rig.workspace, rig.service.ledger).healthy
+
+
+def test_the_only_symbol_can_be_delisted_while_the_benchmark_trades_on(make_rig):
+    bars = without(steady_bars(), "AAA", WED, WED + timedelta(90))
+    rig = make_rig({MON: {"AAA": 0.5}}, bars=bars, symbols=["AAA"], benchmark="BBB", broker=FREE)
+    for day in (MON, TUE, TUE + timedelta(14)):
+        rig.jump_to(at(day, "18:00"))
+        assert rig.tick() is None
+    assert (rig.held(), rig.book().cash) == ({}, pytest.approx(100_000))

@@ -37,21 +37,31 @@ def traded(rig, day, name="account"):
     return [(order.side, order.symbol, round(order.filled_quantity)) for order in rig.orders(day, name)]
 
 
-@pytest.mark.parametrize("running", [True, False])
-def test_an_evening_edit_trades_the_difference_next_morning(make_rig, running):
+@pytest.mark.parametrize("off_until", [None, "09:45", "17:00"])
+def test_an_evening_edit_trades_the_difference_next_morning(make_rig, off_until):
     rig = make_rig(HALF_AAA, broker=FREE)
     rig.run_to(TUE, "20:00")
     swap(rig)
     assert "mine takes over" in status(rig).strategy
-    if not running:
+    if off_until:
         rig.stop()
-        rig.jump_to(at(WED, "09:45"))
+        rig.jump_to(at(WED, off_until))
     rig.run_to(WED)
     assert traded(rig, WED) == [("buy", "BBB", 250)]
     ledger = rig.service.ledger
     assert [line.strategy for line in ledger.books.lines(1)] == ["scripted", "scripted", "mine"]
     made = ledger.database.connection.exec_driver_sql(f"SELECT strategy FROM decisions WHERE day = '{TUE}' ORDER BY id")
     assert made.scalars().all() == ["scripted", "mine"]
+
+
+def test_a_setting_can_be_a_date(make_rig):
+    rig = make_rig()
+    rig.run_to(MON)
+    source = strategy_source("return {'AAA': 0.1 * (day.date >= self.start)}") + "    start: date"
+    (rig.workspace.strategies / "mine.py").write_text("from datetime import date\n" + source)
+    edit(rig, strategy="mine", strategies={"mine": {"start": TUE}})
+    rig.run_to(WED)
+    assert (rig.orders(TUE), list(rig.held())) == ([], ["AAA"])
 
 
 def test_an_edit_after_the_open_waits_for_the_evening(make_rig):

@@ -68,6 +68,17 @@ def test_rounding_in_the_adjusted_close_is_no_dividend():
     assert not distribution_yields(bars_of([100, 100, 100], adj_close=[50.0, 50.002, 49.999])).any()
 
 
+def test_prices_in_whole_cents_pay_the_real_dividends_and_no_others():
+    bars = random_bars()
+    bars.close[:] /= 8
+    bars.adj_close[:] = bars.close * (0.99 ** (20 - np.arange(len(bars.dates)) // 63))[:, None]
+    exact = distribution_yields(bars)[20:]
+    bars.close[:], bars.adj_close[:] = bars.close.round(2), bars.adj_close.round(2)
+    coarse = distribution_yields(bars)[20:]
+    assert np.array_equal(coarse > 0, exact > 0)
+    assert coarse.sum() == pytest.approx(exact.sum(), rel=0.02)
+
+
 def test_a_holding_becomes_cash_after_ten_days_without_a_bar():
     close = np.full((14, 2), 100.0)
     close[2, 0], close[3:, 0] = 80, np.nan
@@ -80,7 +91,7 @@ def test_a_symbol_that_lists_midway_is_bought_once_it_has_a_bar():
     close = np.full((6, 2), 100.0)
     close[:3, 1] = np.nan
     shares = run(returning("day.equal_weights()"), bars_of(close)).holdings.shares
-    assert shares[3] == pytest.approx([1000, 0], abs=0.01)
+    assert shares[3] == pytest.approx([500, 0], abs=0.01)
     assert shares[4] == pytest.approx([500, 500], abs=0.01)
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from bot.core.config import Limits
-from bot.trade.book import Book
+from bot.trade.book import Book, Fills
 from bot.trade.decision import decide
 from bot.trade.reasons import Reason
 from bot.trade.strategy import Answer
@@ -74,3 +74,12 @@ def test_a_brake_sells_after_the_close_that_trips_it_and_cools_off(brake):
     bars = bars_of([100, 100, 91, 89, 89, 89, 89, 89, 89])
     shares = run(returning("day.equal_weights()"), bars, **{brake: 0.1}, cool_off_days=3).holdings.shares[:, 0]
     assert (shares > 0).tolist() == [False, True, True, True, False, False, False, True, True]
+
+
+@pytest.mark.parametrize("brake", ["stop_loss", "max_drawdown"])
+def test_a_brake_sells_what_has_a_bar_but_no_forecast_and_is_judged_anew_after_an_edit(brake):
+    book = book_of(0, AAA=10, BBB=10)
+    has_bar = np.array([True, False, True, True, True])
+    book.settle(Fills.none(5), np.zeros(5), np.where(has_bar, 50, np.nan))
+    assert decided(book, [0] * 5, has_bar, ~ALL, **{brake: 0.1}).sell.tolist() == [10, 0, 0, 0, 0]
+    assert not decided(book, [0] * 5, has_bar, ~ALL, **{brake: 0.9}).sell.any()

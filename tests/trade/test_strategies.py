@@ -75,6 +75,21 @@ def test_buy_and_hold_never_rebalances_however_far_it_drifts():
     assert not holdings.sold.any()
 
 
+@pytest.mark.parametrize("late_row", [2, 3])
+def test_buy_and_hold_buys_a_symbol_whose_bar_was_late_at_the_start(late_row):
+    close = np.full((7, 2), 10.0)
+    close[late_row, 1] = np.nan
+    holdings = run(built_in("buy_and_hold"), bars_of(close), first=2).holdings
+    assert holdings.shares[-1] == pytest.approx([5000, 5000], abs=0.01)
+    assert not holdings.sold.any()
+
+
+def test_a_strategy_cannot_carry_state_from_day_to_day():
+    source = strategy_source("self.seen.append(1)", "return {'AAA': len(self.seen) / 10}") + "    seen: list = []"
+    shares = run(StrategySpec("mine", "mine", source, {}), bars_of([10] * 5)).holdings.shares
+    assert shares[-1] == shares[1]
+
+
 @pytest.mark.parametrize("name", NAMES)
 def test_a_built_in_strategy_fits_on_a_screen_and_copes_with_gaps(name):
     assert len(built_in(name).source.splitlines()) <= 35
