@@ -101,7 +101,9 @@ def run(command):
 @cache
 def our_stacked(bench, cell):
     symbols, epochs = bench.stacked_size
-    seconds, made, closes = bench.paperbot("classic_stacked", symbols, STACKED_DAYS, cell=cell, epochs=epochs)
+    seeds = {symbol: {"seed": seed} for seed, symbol in enumerate(symbols)}  # so that the errors show seed noise
+    settings = {"cell": cell, "epochs": epochs, "per_symbol": seeds}
+    seconds, made, closes = bench.paperbot("classic_stacked", symbols, STACKED_DAYS, **settings)
     return seconds, closes * np.exp(made.expected_return[:, :, 0]), closes
 
 

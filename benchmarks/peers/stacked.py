@@ -51,7 +51,7 @@ def train_one_with_torch(path):
 
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    torch.manual_seed(0)
+    torch.manual_seed(files.index(path))
     inputs, targets, later = map(torch.from_numpy, read(path)[:3])
     body = getattr(torch.nn, cell.upper())(1, LAYERS[0], len(LAYERS), batch_first=True, dropout=DROPOUT)
     head = torch.nn.Sequential(torch.nn.Dropout(DROPOUT), torch.nn.Linear(LAYERS[-1], 1))
