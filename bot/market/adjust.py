@@ -8,6 +8,8 @@ from bot.core.arrays import Flags, Floats
 from bot.market.history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, VOLUME, Finding, History, Kind
 
 _CLEAR_SPLIT = np.log(1.2)  # a smaller one can hide in a day's ordinary move
+_RATIO_TOLERANCE = 1e-3
+_NEARBY = 20  # bars
 _ROUNDING = 1e-4
 _LARGE_DIVIDEND = 0.2
 
@@ -33,6 +35,8 @@ def adjust(history: History, *, dividends_in_close: bool = False) -> History:
             values[: (ADJ_CLOSE if in_adjusted else CLOSE) + 1, :row] /= values[SPLIT, row]
             values[DIVIDEND, :row] /= values[SPLIT, row]
             values[VOLUME, :row] *= values[SPLIT, row]
+    if had_adjusted:
+        _adjust_for_implied_splits(values)
     if not had_adjusted and dividends_in_close and not as_traded.any():
         values[DIVIDEND] = np.nan
     adjusted = add_missing_dividends(replace(history, values=values))
@@ -62,6 +66,38 @@ def add_missing_dividends(history: History) -> History:
         detail = f"the adjusted close lacked the dividend of {dividend[row]:g}, and now has it"
         found.append(Finding(history.day(row), history.day(row), Kind.DIVIDEND_ADDED, detail))
     return replace(history, values=values).noting(found)
+
+
+def _adjust_for_implied_splits(values: Floats) -> None:
+    """Closes as traded beside adjusted ones, with no split column: a split is where the two part by its ratio."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fall, adjusted_fall = -np.diff(np.log(values[[CLOSE, ADJ_CLOSE]]), prepend=np.nan)
+        size = fall - adjusted_fall
+    parts = np.isfinite(size) & (np.abs(size) > _CLEAR_SPLIT)
+    for row in np.flatnonzero(parts & (np.abs(adjusted_fall) < np.abs(size) / 2)):
+        before, after = slice(max(row - _NEARBY, 0), row), slice(row, row + _NEARBY)
+        near = slice(before.start, after.stop)
+        # One that is undone, or lies beside a reported split, is an error for the checks to judge.
+        if parts[near].sum() > 1 or (values[SPLIT, near] > 0).any() or not (ratio := _as_split(size[row])):
+            continue
+        if values[DIVIDEND, row] > values[CLOSE, row - 1] / 10:
+            continue
+        with np.errstate(divide="ignore", invalid="ignore"):
+            growth = np.log(np.median(values[VOLUME, after]) / np.median(values[VOLUME, before]))
+        if _nearer(growth, size[row]):  # some vendors adjust the volume, though not the prices
+            values[VOLUME, :row] *= ratio
+        values[: CLOSE + 1, :row] /= ratio
+        values[DIVIDEND, :row] /= ratio
+        values[SPLIT, row] = ratio
+
+
+def _as_split(size: float) -> float | None:
+    """New shares per old, if the log size is a whole ratio. Real spin-offs have come within 0.01% of 3:2."""
+    factor = float(np.exp(abs(size)))
+    whole = round(factor)
+    if abs(whole / factor - 1) > _RATIO_TOLERANCE or whole == 100:  # that is a change of unit
+        return None
+    return whole if size > 0 else 1 / whole
 
 
 def _nearer(fall: Floats, size: Floats) -> Flags:

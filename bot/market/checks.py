@@ -49,6 +49,7 @@ def checked(history: History) -> History:
         (Kind.SPLIT_ERROR, _split_errors, "prices are off by the ratio of a reported split"),
         (Kind.UNIT_ERROR, _unit_errors, "prices are 100 times off, as with pence and pounds"),
         (Kind.JUMP, _unconfirmed_jumps, "the price jumped with no surge in volume; later bars are used if it holds"),
+        (Kind.JUMP, _unmatched_rises, "the close jumped, and the adjusted close did not"),
     ):
         if not suspect.all():
             marked = np.zeros_like(suspect)
@@ -147,11 +148,26 @@ def _unconfirmed_jumps(values: Floats) -> Flags:
     return held
 
 
+def _unmatched_rises(values: Floats) -> Flags:
+    """Holdings are valued at the close. A payout can lower it alone, but nothing real raises it alone."""
+    held = np.zeros(values.shape[1], dtype=bool)
+    gap = values[CLOSE] / values[ADJ_CLOSE]
+    for start in np.flatnonzero(_moves(values[CLOSE]) > _JUMP).tolist():
+        apart = np.log(gap[start : start + _WINDFALL_HOLD] / gap[start - 1]) > _JUMP / 2
+        held[start : start + _WINDFALL_HOLD] |= np.logical_and.accumulate(apart)
+    return held
+
+
 def _days_to_confirm(move: float) -> int:
     if move > _WINDFALL:
         return _WINDFALL_HOLD
+    return _SPLIT_LIKE_HOLD if is_split_like(move) else 1
+
+
+def is_split_like(move: float) -> bool:
+    """Near a whole ratio, as a split that is yet to be reported would be."""
     factor = np.exp(abs(move))
-    return _SPLIT_LIKE_HOLD if abs(factor / round(factor) - 1) < 0.05 else 1  # a split that is yet to be reported?
+    return bool(abs(factor / round(factor) - 1) < 0.05)
 
 
 def _is_unexplained(values: Floats, row: int, last_good: int) -> bool:

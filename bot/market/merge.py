@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bot.core.arrays import Flags, Floats, Ints
-from bot.market.checks import HUNDREDFOLD, UNIT_TOLERANCE, checked, malformed
+from bot.market.checks import HUNDREDFOLD, UNIT_TOLERANCE, checked, is_split_like, malformed
 from bot.market.history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, SUSPECT, VOLUME, History, Kind, joined, runs
 
 _SAME_PRICE = 2e-5
@@ -84,8 +84,15 @@ def _stray_bars(stored: History, fresh: History, old: Ints, new: Ints) -> Flags:
         grown = (np.abs(np.diff(shift)) > _FALSE_JUMP) & (np.abs(np.diff(after)) > np.abs(np.diff(before)))
         usual = np.median(shift)
         if grown.any():
-            stray |= np.abs(shift - usual) > _FALSE_JUMP / 2
-            if stray[-1] or stray.sum() > _STRAY_BARS:
+            moved = np.abs(shift - usual) > _FALSE_JUMP / 2
+            is_settled = not moved[-1]
+            if moved[-1] and not moved[-2] and abs(usual) < _FALSE_JUMP / 2 and new[-1] + 1 < len(fresh):
+                # The last stored bar alone has changed. The bar after it shows which of the two was right.
+                midway = np.exp((before[-1] + after[-1]) / 2)
+                moved[-1] = (fresh.values[column, new[-1] + 1] > midway) != (shift[-1] > 0)
+                is_settled = moved[-1] or not is_split_like(shift[-1])
+            stray |= moved
+            if not is_settled or stray.sum() > _STRAY_BARS:
                 day = fresh.dates[new[grown.argmax() + 1]]
                 raise Refused(f"it has a new jump on {day}, as when a split adjustment is lost or a unit is wrong")
         reports_split = (fresh.values[SPLIT] > 0).sum() > (stored.values[SPLIT, old] > 0).sum()

@@ -33,6 +33,7 @@ def history():
         (PRICES, 100, Kind.UNIT_ERROR),
         (PRICES, 0.01, Kind.UNIT_ERROR),
         (PRICES, 7.4, Kind.JUMP),
+        (slice(CLOSE + 1), 3, Kind.JUMP),
     ],
 )
 @pytest.mark.parametrize("row", [50, 123])

@@ -98,6 +98,39 @@ def test_one_bar_that_goes_bad_in_a_rewrite_does_not_freeze_the_symbol(workspace
     assert np.array_equal(bars.close, BARS.close)
 
 
+def test_a_last_bar_that_is_corrected_to_a_crash_does_not_freeze_the_symbol(workspace):
+    write_prices(workspace.root / "prices", until(BARS, "2024-06-27"))
+    refreshed(workspace, "2024-06-27")
+    crashed = scaled(BARS, np.where(np.arange(124) >= 122, 0.7, 1)[:, None])
+    write_prices(workspace.root / "prices", crashed)
+    problems, bars = refreshed(workspace)
+    assert problems == {}
+    assert bars.close == pytest.approx(crashed.close)
+
+
+@pytest.mark.parametrize(("rows", "is_refused"), [([122], False), ([122, 123], True)])
+def test_a_last_bar_that_goes_bad_keeps_its_stored_copy(workspace, rows, is_refused):
+    write_prices(workspace.root / "prices", until(BARS, "2024-06-27"))
+    refreshed(workspace, "2024-06-27")
+    write_prices(workspace.root / "prices", scaled(BARS, np.where(np.isin(np.arange(124), rows), 0.25, 1)[:, None]))
+    problems, bars = refreshed(workspace)
+    assert bool(problems) == is_refused
+    assert np.array_equal(bars.close, BARS.close[: 124 - is_refused])
+
+
+@pytest.mark.parametrize("column", ["Split", "Adj Close"])
+@pytest.mark.parametrize("window", [3, 124])
+def test_a_file_of_prices_as_traded_may_grow_through_a_split(workspace, column, window):
+    basis = np.where(np.arange(124) < 121, 4, 1)
+    extra = np.where(np.arange(124) == 121, 4, 1) if column == "Split" else BARS.close[:, 0]
+    frame = pd.DataFrame({"Date": BARS.dates, "Close": BARS.close[:, 0] * basis, column: extra})
+    for row in range(119, 124):
+        frame[: row + 1].tail(124 if row == 119 else window).to_csv(workspace.root / "prices" / "AAA.csv")
+        problems, bars = refreshed(workspace, str(BARS.dates[row]))
+        assert problems == {}
+        assert bars.close[:, 0] == pytest.approx(BARS.close[: row + 1, 0] * basis[row])
+
+
 def test_a_row_saved_before_the_close_is_never_taken_for_the_day_s_bar(workspace):
     noon = evening("2024-06-28", "12:00").timestamp()
     os.utime(workspace.root / "prices" / "AAA.csv", (noon, noon))

@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.errors import BadInput
-from bot.market.history import ADJ_CLOSE, CLOSE, DIVIDEND, VOLUME, Kind
+from bot.market.history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, VOLUME, Kind
 from bot.market.reader.file import MAX_BYTES, PriceFile, symbol_in_name
 from bot.market.reader.style import Style
 from tests.market.helpers import NEW_YORK
@@ -80,6 +80,20 @@ SAME = {
     "titles": text(above='Prices\n"Last close:",12\n\nsep=,\n', below=",,,,,\nTotal,,,,6060.5,7\nAs of 01-02-2025\n"),
     "title and blank line": text(above="Prices\n\n\n"),
     "copied from a page": text(["Date", "Open", "High", "Low", "Close Close price adjusted for splits.", "Volume"]),
+    "title that lists fields": text(above='"Prices adjusted for splits: open, close and more."\n\n'),
+    "footer of figures": text(below="Highest: 1219.25,Lowest: 1190.75,Difference: 28.5,Average: 1212.1,Change: 0.3\n"),
+    "wordy footer": text(below="Source: the exchange, its members, and others, as is, late, free, and unchecked, 1\n"),
+    "each line in one cell": "".join(f'"{line}"\r\n' for line in text(price="{:,}".format).replace('"', '""').split()),
+    "each line in one cell of three": text().replace("\n", ";;\n"),
+    "row names from R": text().removeprefix("Date,"),
+    "swedish": text(["Datum", "Öppning", "Högst", "Lägst", "Stängning", "Volym"], price=european, separator=";"),
+    "currency codes": text(price="{} SGD".format, volume=lambda volume: f"{volume / 1e6}MM"),
+    "accounting blanks": text(below="2024-03-14, $-   , $-   , $-   , $-   ,\n"),
+    "money traded beside shares": text([*HEADER[:5], "Volume (USD),Volume"], volume="7;{}".format)
+    .replace(";", ",")
+    .replace('"', ""),
+    "thai months": text(day=lambda day: f"{day.day} มี.ค. 67"),
+    "russian months": spelt("%d марта %Y"),
     "units": text().replace("\n", "\n,USD,USD,USD,USD,shares\n", 1),
     "repeated header": text() + text(),
     "null rows": text(below="2024-03-14,null,null,null,null,null\n2024-03-15,-,-,-,#N/A,\n"),
@@ -111,6 +125,9 @@ SAME = {
             "%Y年%m月%d日",
             "%b %d, %Y",
             "%d-%b-%y",
+            "%y-%b-%d",
+            "%m%d%Y",
+            "%d%m%Y",
         ),
         *("%A, %B %d, %Y", "%m/%d/%Y 4:00 PM", "%Y-%m-%dT00:00:00.000Z", "%Y-%m-%d 00:00:00+09:00"),
         "%a %b %d %Y 00:00:00 GMT-0500 (Eastern Standard Time)",
@@ -164,10 +181,30 @@ def test_several_symbols_in_one_file_are_told_apart(read, content):
         assert_clean(history)
 
 
-def test_a_table_of_closes_has_a_symbol_in_each_column(read):
-    histories = read("Date,AAPL,LOW,KO\n2024-03-07,1.5,2.5,\n2024-03-08,1.6,2.6,3.6\n")
+@pytest.mark.parametrize(
+    ("header", "index"), [("Date,AAPL,LOW,KO", ""), (",AAPL,LOW,KO", ""), (",Date,AAPL,LOW,KO", "0,")]
+)
+def test_a_table_of_closes_has_a_symbol_in_each_column(read, header, index):
+    histories = read(f"{header}\n{index}2024-03-07,1.5,2.5,\n{index}2024-03-08,1.6,2.6,3.6\n")
     closes = {symbol: history.values[CLOSE].tolist() for symbol, history in histories.items()}
     assert closes == {"AAPL": [1.5, 1.6], "LOW": [2.5, 2.6], "KO": [3.6]}
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "date,ko,brk-b\n2024-03-07,1,2\n",
+        "Date,Close,Company\n2024-03-07,1,KO\n2024-03-07,2,BRK_B\n",
+        "Security,Date,PX_LAST\nKO US Equity,2024-03-07,1\nBRK/B US Equity,2024-03-07,2\n",
+    ],
+)
+def test_symbols_are_known_in_other_spellings(read, content):
+    assert {symbol: bars.values[CLOSE, 0] for symbol, bars in read(content).items()} == {"KO": 1, "BRK.B": 2}
+
+
+def test_a_word_in_brackets_can_make_a_close_the_adjusted_one(read):
+    values = read("Date,Close (Adjusted),Close\n2024-03-07,9,10\n")[""].values
+    assert (values[CLOSE, 0], values[ADJ_CLOSE, 0]) == (10, 9)
 
 
 def test_dates_that_could_be_either_way_round_need_the_option(read):
@@ -203,6 +240,11 @@ def test_a_mark_that_could_be_either_kind_needs_the_option(read):
         ("Date,Close\n13/01/2024,1\n01/14/2024,1\n", "line 3: '01/14/2024' is not a day-first date"),
         ("Date,Close\n" + "".join(f"2024-01-02 10:{minute}:00,5\n" for minute in range(10, 40)), "many rows a day"),
         ("Symbol,Date,Close\nA,2024-01-02,1\n../B,2024-01-02,1\n", "is not a symbol"),
+        ("Symbol,Date,Close\nA,2024-01-02,1\n,2024-01-03,1\n", "some rows have no symbol"),
+        ("Firm,Date,Close\nA,2024-01-02,1\nB,2024-01-02,2\nA,2024-01-03,1\nB,2024-01-03,2\n", "many rows a day"),
+        ("Date,Close\n" + "".join(f"{np.datetime64('2024-01-08') + 7 * n},5\n" for n in range(30)), "weekly"),
+        (text().replace("2024-03-07", "########"), "line 2: '########' is not a date"),
+        ("Date;Close\n16.01.2024;183.630.005\n", "line 2: the close '183.630.005' looks like a number whose decimal"),
         (b"PK\x03\x04 a workbook", "Save the sheet as CSV"),
         (gzip.compress(text().encode())[:-20], "cut short"),
         (bytes(range(256)) * 20, "prices.csv"),
@@ -256,6 +298,28 @@ def test_prices_as_traded_are_adjusted_for_splits_and_dividends(read, names, spl
 def test_prices_that_are_adjusted_already_are_left_alone(read):
     values = read(actions("Dividends,Stock Splits", [100, 99, 100, 101, 102]))[""].values
     assert values[CLOSE].tolist() == values[ADJ_CLOSE].tolist() == [100, 99, 100, 101, 102]
+
+
+def beside_adjusted(closes, volumes=(400,) * 5):
+    rows = zip(DAYS, closes, [90, 89.1, 90, 90.9, 91.8], volumes, strict=True)
+    return "Date,Close,Adjusted_close,Volume\n" + "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+@pytest.mark.parametrize("ratio", [4, 2, 0.1])
+@pytest.mark.parametrize("volume_as_traded", [True, False])
+def test_a_split_that_only_the_adjusted_close_shows_is_taken_out_of_the_prices(read, ratio, volume_as_traded):
+    volumes = [*[600 / ratio if volume_as_traded else 600] * 3, 600, 600]
+    values = read(beside_adjusted([100 * ratio, 99 * ratio, 100 * ratio, 101, 102], volumes))[""].values
+    assert values[CLOSE] == pytest.approx([100, 99, 100, 101, 102])
+    assert values[VOLUME] == pytest.approx([600] * 5)
+    assert values[SPLIT, 3] == ratio
+
+
+@pytest.mark.parametrize(
+    "closes", [[150, 148.5, 150, 101, 102], [100, 99, 400, 101, 102], [10_000, 9_900, 10_000, 101, 102]]
+)
+def test_a_spin_off_a_stray_close_or_a_change_of_unit_is_no_split(read, closes):
+    assert read(beside_adjusted(closes))[""].values[CLOSE].tolist() == closes
 
 
 def test_an_action_on_a_row_without_prices_moves_to_the_next_bar(read):

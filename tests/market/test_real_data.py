@@ -106,6 +106,7 @@ def test_no_bar_of_clean_us_history_is_refused(shared, tmp_path):
     market = market_on(workspace, "2023-01-03")
     bars = market.load(market.symbols())
     assert len(bars.symbols) == 101
+    assert np.isnan(bars.split).all()  # no spin-off is taken for a split
     assert np.isfinite(bars.close).sum() == sum(row["bars"] for row in data(workspace))
 
 

@@ -11,12 +11,14 @@ import pyarrow as pa
 
 from bot.core.arrays import Dates, Flags, Floats, Ints
 from bot.market.reader.dates import parse_dates
-from bot.market.reader.layout import Layout
+from bot.market.reader.layout import Layout, unwrapped
 from bot.market.reader.style import Style, Unreadable
 from bot.market.store import as_numpy
 
 if TYPE_CHECKING:
     import pandas as pd
+
+_FOOTER_LENGTH = 2000
 
 
 class Columns(NamedTuple):
@@ -68,17 +70,20 @@ def any_columns(text: str, layout: Layout, style: Style) -> Columns:
     """Every cell is read as text first. Units, totals, notes and repeated headers are passed over."""
     import pandas as pd
 
-    from bot.market.reader.numbers import as_ratios, parse_numbers
+    from bot.market.reader.numbers import as_ratios, parse_numbers, refuse_regrouped
 
     *_, body = parts = re.split(r"\r\n|\r|\n", text, maxsplit=layout.first_row)
     if len(parts) <= layout.first_row or not body.strip():
         raise Unreadable("there are no rows below the header. Export it again.")
+    body, separator = unwrapped(unicodedata.normalize("NFKC", body)), layout.separator.replace(" ", r"\s+")
+    # Spare columns show a row that spills over, and take in a wordy footer.
+    longest = max(len(line.split(layout.separator)) for line in body[-_FOOTER_LENGTH:].splitlines())
     try:
         with warnings.catch_warnings(action="ignore", category=pd.errors.ParserWarning):
             cells = pd.read_csv(
-                io.StringIO(unicodedata.normalize("NFKC", body)),
-                sep=r"\s+" if layout.separator == " " else layout.separator,
-                names=range(layout.width + 1),  # one more, to see a row that spills over
+                io.StringIO(body),
+                sep=separator,
+                names=range(max(layout.width + 1, longest)),
                 index_col=False,
                 dtype=str,
                 na_filter=False,
@@ -90,12 +95,12 @@ def any_columns(text: str, layout: Layout, style: Style) -> Columns:
         cause = str(error).strip().rpartition("error: ")[2]
         raise Unreadable(f"the rows below the header do not line up ({cause}). Export it again.") from None
     cells.index += layout.first_row + 1
-    cells = cells.fillna("").apply(lambda column: column.str.strip(" \t\"'=\x1a"))
+    cells = cells.fillna("").apply(lambda column: column.str.strip(" \t\"'=\x1a;").str.rstrip(","))
     fields = {column: name for group in layout.groups.values() for name, column in group.items()}
     cells = cells[_data_rows(cells, layout.date, fields)]
     if cells.empty:
         raise Unreadable("no row has both a date and a close. Check that the header names those columns.")
-    if (spilt := cells[layout.width] != "").any():
+    if (spilt := (cells.loc[:, layout.width :] != "").any(axis=1)).any():
         cure = "Put quotes around numbers and dates that contain the separator."
         raise Unreadable(f"the row has more cells than the header. {cure}", int(spilt.idxmax()))
     first_seen = cells[layout.date].drop_duplicates()
@@ -103,6 +108,8 @@ def any_columns(text: str, layout: Layout, style: Style) -> Columns:
     codes, texts = cells[layout.date].factorize()
     dates = np.array([days[each] for each in texts], dtype="datetime64[D]")[codes]
     wanted = {column: as_ratios(cells[column]) if name == "split" else cells[column] for column, name in fields.items()}
+    if not style.decimal:
+        refuse_regrouped([cells[column] for column, name in fields.items() if name == "close"])
     numbers = parse_numbers(wanted, style.decimal, layout.separator)
     if layout.symbol is None:
         return Columns(dates, numbers, None)
@@ -118,6 +125,7 @@ def _data_rows(cells: "pd.DataFrame", date: int, fields: dict[int, str]) -> Flag
     has_figure = np.any([priced, *(cells[column].str.match(r"\d") for column in others)], axis=0)
     dated = cells[date].str.contains(r"\d{5}|\d.+\d").to_numpy()
     amid = np.logical_or.accumulate(dated & priced) & np.logical_or.accumulate((dated & priced)[::-1])[::-1]
-    is_remark = cells[date].str.match("(?i)#[^#]|(sub)?total|sum|average").to_numpy()
-    rows: Flags = ((dated & has_figure) | (amid & priced)) & ~is_remark
+    is_remark = cells[date].str.match("(?i)#[^#]|(sub)?total|sum|average|[a-z ]+:|as of|source|download").to_numpy()
+    is_lost = cells[date].str.match("##|#[A-Z/0]+[!?]?$").to_numpy()  # a spreadsheet's error in place of the date
+    rows: Flags = (((dated & has_figure) | (amid & priced)) & ~is_remark) | (is_lost & priced)
     return rows

@@ -9,11 +9,21 @@ from zoneinfo import ZoneInfo
 
 from bot.market.reader.style import Style, Unreadable, how_to_choose
 
-_MONTHS = [  # how each month's name starts in English, Spanish, Portuguese, French, Italian, German and Dutch
-    re.compile(rf"(?<![a-z])(?:{starts})")
+_MONTHS = [  # how each month's name starts in the languages of western Europe, and in Polish, Russian and Thai
+    re.compile(rf"(?<![^\W\d_])(?:{starts})")
     for starts in (
-        *("jan|ene|gen", "feb|fev", "mar|mrz|mrt|maa", "apr|abr|avr", "may|mai|mag|mei", "jun|juin|giu"),
-        *("jul|juil|lug", "aug|ago|aou", "sep|set", "oct|okt|out|ott", "nov", "dec|dez|dic"),
+        "jan|ene|gen|sty|янв|ม[.]ค|มกรา",
+        "feb|fev|lut|фев|ก[.]พ|กมภา",
+        "mar|mrz|mrt|maa|мар|มี[.]ค|มีนา",
+        "apr|abr|avr|kwi|апр|เม[.]ย|เมษา",
+        "may|mai|mag|mei|maj|ма[ия]|พ[.]ค|พฤษภา",
+        "jun|juin|giu|cze|июн|มิ[.]ย|มิถนา",
+        "jul|juil|lug|lip|июл|ก[.]ค|กรกฎา",
+        "aug|ago|aou|sie|авг|ส[.]ค|สิงหา",
+        "sep|set|wrz|сен|ก[.]ย|กันยา",
+        "oct|okt|out|ott|paz|окт|ต[.]ค|ตลา",
+        "nov|lis|ноя|พ[.]ย|พฤศจิ",
+        "dec|dez|dic|des|gru|дек|ธ[.]ค|ธันวา",
     )
 ]
 _TIME = re.compile(
@@ -23,7 +33,7 @@ _TIME = re.compile(
 _ORDERS = {"day-first": (2, 1, 0), "month-first": (2, 0, 1), "year-first": (0, 1, 2)}
 _BUDDHIST_ERA = 543
 
-_Numbers = tuple[int, ...]
+_Numbers = tuple[int, ...]  # a month that was given by name is negative
 
 
 def parse_dates(lines: Mapping[str, int], style: Style) -> dict[str, date]:
@@ -61,14 +71,20 @@ def _parse(text: str) -> tuple[date | _Numbers, time | None]:
     text = re.sub(r"(?<=^\d{4}-\d\d-\d\d)(z|[+-]\d\d:\d\d)$", "", text)
     if match := _TIME.search(text):
         text, clock = text[: match.start()] + " " + re.sub(r"\(.*\)|[a-z/_]+", "", text[match.end() :]), _clock(match)
-    if match := re.fullmatch(r"(\d{4})(\d\d)(\d\d)(?:\.0+|[t ]\d{4,6})?\s*", text):
+    if match := re.fullmatch(r"(\d{4})(0\d|1[0-2])(\d\d)(?:\.0+|[t ]?\d{6}|[t ]\d{4})?\s*", text):
         return _date(*map(int, match.groups())), clock
+    text = re.sub(r"^(\d\d?)(\d\d)((?:19|20)\d\d)\s*$", r"\1 \2 \3", text)
     words = re.findall(r"\d\d" if re.fullmatch(r"\d{6}", text) else r"\d+", text)
     numbers = tuple(map(int, words))
     named = [(found.start(), month) for month, name in enumerate(_MONTHS, 1) if (found := name.search(text))]
     if named and len(numbers) == 2:
         day, year = numbers[::-1] if len(words[0]) == 4 else numbers
-        return _date(year, max(named)[1], day), clock  # the last name, since "mar" may be a Tuesday
+        month = max(named)[1]  # the last name, since "mar" may be a Tuesday
+        if year < 100 and re.search("[\u0e01-\u0e2e]", text):  # Thai, so of the Buddhist era
+            year += 2500
+        if re.fullmatch(r"\d\d[-/][a-z]+[-/]\d\d\s*", text):  # 24-Jan-16 may start with its day or its year
+            return (day, -month, year), clock
+        return _date(year, month, day), clock
     if len(numbers) != 3:
         raise ValueError(text)
     return _date(*numbers) if len(words[0]) == 4 else numbers, clock
@@ -100,7 +116,9 @@ def _in_one_order(texts: dict[str, _Numbers], lines: Mapping[str, int], chosen: 
         reading = {}
         for text, numbers in texts.items():
             try:
-                reading[text] = _date(*(numbers[place] for place in _ORDERS[order]))
+                places = _ORDERS["day-first" if order == "month-first" and numbers[1] < 0 else order]
+                year, month, day = (numbers[place] for place in places)
+                reading[text] = _date(year, abs(month), day)
             except (ValueError, OverflowError):
                 misfits[order] = text
                 break

@@ -14,7 +14,7 @@ from bot.core.errors import BadInput
 from bot.core.files import decode
 from bot.core.names import canonical_symbol
 from bot.market.adjust import adjust
-from bot.market.history import VOLUME, History, from_columns, tidy
+from bot.market.history import CLOSE, VOLUME, History, Kind, from_columns, tidy
 from bot.market.reader.cells import Columns, any_columns, plain_columns
 from bot.market.reader.layout import HEAD_LINES, Layout, find_layout
 from bot.market.reader.style import Style, Unreadable
@@ -40,10 +40,12 @@ class PriceFile:
             content = self._content(MAX_BYTES + 1)
             layout = self._layout(content)
             columns = plain_columns(content, layout) if self._style.decimal != "comma" else None
-            tables = _by_symbol(columns or any_columns(decode(content, self.path.name), layout, self._style), layout)
+            columns = columns or any_columns(decode(content, self.path.name), layout, self._style)
+            tables = {symbol: _daily(rows) for symbol, rows in _by_symbol(columns, layout).items()}
+            _check_spacing(max(tables.values(), key=len))
         except Unreadable as error:
             raise BadInput(f"{self.path.name}: {error}") from None
-        return Contents({symbol: tidy(rows) for symbol, rows in tables.items()}, layout.dividends_in_close)
+        return Contents(tables, layout.dividends_in_close)
 
     def histories(self) -> dict[str, History]:
         """Each symbol's bars, adjusted."""
@@ -109,8 +111,11 @@ def symbol_in_name(path: Path) -> str | None:
 
 def _symbol(text: str) -> str:
     typed = unicodedata.normalize("NFKC", text).strip()
+    if not typed:
+        raise Unreadable("some rows have no symbol. Fill in that column, or remove those rows.")
+    bare = re.sub(r"(?i)\.(US)?$|^[A-Z]+:| U[SNW]( Equity)?$", "", typed)  # AAPL.US, NASDAQ:AAPL, AAPL US Equity
     try:
-        return canonical_symbol(re.sub(r"(?i)\.(US)?$|^[A-Z]+:", "", typed))  # AAPL.US, NASDAQ:AAPL
+        return canonical_symbol(re.sub(r"(?i)^([A-Z]+)[_ ]([ABC])$", r"\1.\2", bare))
     except ValueError as error:
         raise Unreadable(str(error)[:200]) from None
 
@@ -136,10 +141,20 @@ def _by_symbol(columns: Columns, layout: Layout) -> dict[str, History]:
     _check_count(len(tables))
     for table in tables.values():
         table.values[VOLUME] *= layout.volume_unit
-        days = table.dates.view(np.int64)
-        if len(days) > 10 and not (np.diff(days) > 0).all() and len(days) > 3 * len(np.unique(days)):
-            raise Unreadable("it has many rows a day. Export daily bars, and name a column of symbols Symbol.")
     return tables
+
+
+def _daily(rows: History) -> History:
+    bars = tidy(rows)
+    is_crowded = len(bars) > 0 and np.isfinite(rows.values[CLOSE]).sum() > max(10, 3 * len(bars))
+    if is_crowded or bars.under({Kind.CONFLICT}).sum() > max(1, len(bars) / 2):
+        raise Unreadable("it has many rows a day. Export daily bars, and name a column of symbols Symbol.")
+    return bars
+
+
+def _check_spacing(bars: History) -> None:
+    if len(bars) > 20 and (np.diff(bars.dates) > np.timedelta64(4, "D")).mean() > 0.9:
+        raise Unreadable("its bars are weekly or monthly. Export daily bars.")
 
 
 def _check_count(symbols: int) -> None:

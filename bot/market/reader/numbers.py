@@ -8,13 +8,16 @@ from bot.market.reader.style import Unreadable, how_to_choose
 
 _EMPTY = "(?i)[-\u2013\u2014.?]*|null|nan|none|nil|n[/.]?[ad][.]?|<na>|#.*|[+-]?inf(inity)?"
 _CURRENCY = (
-    r"(?:US|CA|AU|HK|NZ|[ACRS])?[$¢£¥€฿₩₪₫₱₹₺₽円元]|USD|EUR|GB[PpX]|CHF|JPY|THB|CAD|AUD|INR|[SND][EOK]K|Rs\.?|kr|zł|p$"
+    r"(?:US|CA|AU|HK|NZ|NT|MX|[ACRS])?[$¢£¥€฿₩₪₫₱₹₺₽円元]|USD|EUR|GB[PpX]|CHF|JPY|THB|CAD|AUD|INR|[SND][EOK]K|"
+    r"BRL|CNY|CZK|HKD|HUF|IDR|ILS|KRW|MXN|MYR|NZD|PHP|PLN|RUB|SGD|TRY|TWD|VND|ZAR|RM|R[sp]\.?|kr\.?|zł|Kč|บาท|p$"
 )
 _SUFFIXES = {
     "k": 1e3,
     "tsd": 1e3,
     "m": 1e6,
+    "mm": 1e6,
     "mn": 1e6,
+    "mln": 1e6,
     "mio": 1e6,
     "b": 1e9,
     "bn": 1e9,
@@ -50,6 +53,18 @@ def parse_numbers(columns: dict[int, "pd.Series[str]"], decimal: str | None, sep
     return numbers
 
 
+def refuse_regrouped(closes: list["pd.Series[str]"]) -> None:
+    """A spreadsheet that expects a decimal comma opens 183.630005 as a whole number, and saves 183.630.005."""
+    for cells in closes:
+        if (regrouped := cells.str.fullmatch(r"\d{1,3}(\.\d{3}){2,}")).any():
+            line = int(regrouped.index[regrouped][0])
+            raise Unreadable(
+                f"the close {cells[line]!r} looks like a number whose decimal point a spreadsheet has lost. Use the "
+                'original download. If the close is right, give --decimal comma, or set decimal = "comma" in [data].',
+                line,
+            )
+
+
 def as_ratios(cells: "pd.Series[str]") -> "pd.Series[str]":
     """Splits written 4:1, 4/1 or 4-for-1, as plain numbers."""
     parts = cells.str.extract(r"^(\d+(?:\.\d+)?)\s*(?::|/|-?\s*for\s*-?)\s*(\d+(?:\.\d+)?)$").astype(float)
@@ -61,8 +76,8 @@ def _bare(cells: "pd.Series[str]") -> tuple["pd.Series[str]", Floats]:
     scale: Floats = np.ones(len(cells))
     if not cells.str.contains(r"[^0-9.,]|^\.+$").any():
         return cells, scale
-    digits = cells.mask(cells.str.fullmatch(_EMPTY), "").str.replace("\u2212", "-")
-    digits = digits.str.replace(f"{_CURRENCY}|[ '\u2019]|^[+]", "", regex=True)
+    digits = cells.str.replace("\u2212", "-").str.replace(f"{_CURRENCY}|[ '\u2019]|^[+]", "", regex=True)
+    digits = digits.mask(digits.str.fullmatch(_EMPTY), "")
     if digits.str.contains(_SUFFIX.replace("(?i)(", "(?i)(?:")).any():
         scale = digits.str.extract(_SUFFIX)[0].str.lower().map(_SUFFIXES).fillna(1).to_numpy(float)
         digits = digits.str.replace(_SUFFIX, "", regex=True)
