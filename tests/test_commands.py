@@ -8,7 +8,8 @@ import pytest
 import typer.main
 
 from bot.cli.main import app
-from bot.core.config import Config
+from bot.core.config import Config, parse_config
+from bot.core.errors import BadInput
 from bot.core.workspace import Workspace, starter_files
 from tests.fakes.yahoo import FakeYahoo
 from tests.support import make_workspace, paperbot, random_bars, table
@@ -64,6 +65,11 @@ def test_bad_input_gets_a_short_cure_and_stores_nothing(tmp_path, config, cure):
     assert cure in message
     assert len(message.splitlines()) <= 2
     assert not [*workspace.state.glob("ledger*"), *workspace.logs.glob("*")]
+
+
+def test_a_line_that_is_not_toml_is_shown_with_its_unseen_characters():
+    with pytest.raises(BadInput, match=r"line 2.*strategy\\xa0="):
+        parse_config('benchmark = "QQQ"\rstrategy\u00a0= "momentum"')
 
 
 def test_a_day_on_yahoos_bars_from_evening_to_evening(tmp_path):

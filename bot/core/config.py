@@ -1,6 +1,7 @@
 """`config/bot.toml`, typed. Strategies, models and tuning check their own tables."""
 
 import ipaddress
+import re
 import tomllib
 from datetime import date
 from typing import Annotated, Any, Literal, Self
@@ -10,6 +11,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from bot.core.errors import BadInput
 from bot.core.names import canonical_symbol, plain_name
+from bot.core.secrets import redact
 from bot.core.settings import Settings
 
 PAPER_URL = "https://paper-api.alpaca.markets"
@@ -111,9 +113,13 @@ class Config(Settings):
 
 
 def parse_config(text: str) -> Config:
+    lines = text.splitlines()
     try:
-        tables = tomllib.loads(text)
+        tables = tomllib.loads("\n".join(lines))
     except tomllib.TOMLDecodeError as error:
-        cure = "Put text in straight quotes, and write a Windows path with / or in 'single quotes'."
-        raise BadInput(f"config/bot.toml is not valid TOML: {error}. {cure}") from None
+        place = re.search(r"at line (\d+)", str(error))
+        # Escaped, so that a curly quote or a no-break space shows.
+        seen = f" The line reads {redact(lines[int(place[1]) - 1])[:80]!a}." if place else ""
+        cure = "Use plain spaces and straight quotes, and write a Windows path with / or in 'single quotes'."
+        raise BadInput(f"config/bot.toml is not valid TOML: {error}.{seen} {cure}") from None
     return Config.checked(tables, "config/bot.toml")

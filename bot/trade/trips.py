@@ -48,7 +48,7 @@ def round_trips(days: Holdings) -> list[dict[str, Any]]:
                 "entry_price": paid / bought if bought > 0 else None,
                 "exit_date": None if is_open else dates[end],
                 "exit_price": received / sold if sold > 0 and not is_open else None,
-                "days_held": int(end - entry),
+                "days_held": int(end - entry) + is_open,  # closes at which it was held
                 "bought": paid,
                 "profit": pnl,
             }

@@ -102,7 +102,7 @@ def test_round_trips_give_entry_exit_days_and_profit():
     assert facts == [
         (pytest.approx(80), pytest.approx(100), 2, 25_000),
         (pytest.approx(50), pytest.approx(25), 2, -62_500),
-        (pytest.approx(20), None, 0, 0),
+        (pytest.approx(20), None, 1, 0),
     ]
     assert trip_summary(trips) == {"round_trips": 2, "win_rate": 0.5, "profit_factor": pytest.approx(0.4)}
 
