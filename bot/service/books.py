@@ -3,6 +3,7 @@
 import numpy as np
 
 from bot.core.config import ACCOUNT
+from bot.core.errors import some
 from bot.ledger.books import StoredBook
 from bot.market.bars import Bars
 from bot.service.context import Context
@@ -31,10 +32,11 @@ def rest_unlisted_books(context: Context) -> None:
 def open_book(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook:
     """The book of that name at that broker's account: each pair has a history of its own."""
     books = context.ledger.books
+    current = books.active(name)
+    if current and current.venue == desk.venue:
+        return current
+    owners = desk.shares_held()  # before the transaction, which must not wait on the network
     with context.ledger.transaction():
-        current = books.active(name)
-        if current and current.venue == desk.venue:
-            return current
         if current:
             books.set_status(current.id, "resting")
             text = f"the broker's account changed from {current.venue} to {desk.venue}; the old history is kept apart"
@@ -43,7 +45,13 @@ def open_book(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook
             if (row.name, row.venue) == (name, desk.venue):
                 books.set_status(row.id, "active")
                 return books.get(row.id)
-        return _start(context, name, desk, bars)
+        stored = _start(context, name, desk, bars)
+        if owners:
+            stored.at_broker = stored.at_broker | {"owners": owners}
+            books.save(stored)
+            text = f"shares of {some(owners)} in the account are not the bot's, and are left alone"
+            context.note(bars.last_day, "info", text, name)
+        return stored
 
 
 def _start(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook:

@@ -41,6 +41,9 @@ class Desk(Protocol):
 
     def starting_cash(self) -> float: ...
 
+    def shares_held(self) -> dict[str, float]:
+        """What the account holds. When a book starts, all of it is the owner's."""
+
     def trade(self, stored: StoredBook, day: date) -> None:
         """The morning: place the orders of the decision made from the last close."""
 

@@ -23,6 +23,9 @@ class SimulatedDesk:
     def starting_cash(self) -> float:
         return starting_cash(self._context.config)
 
+    def shares_held(self) -> dict[str, float]:
+        return {}
+
     def trade(self, stored: StoredBook, day: date) -> None:
         self._plan(stored, day, self._ledger.journal.halted())
 

@@ -118,7 +118,7 @@ class Alpaca:
         after = datetime.combine(day, time(), UTC).isoformat()
         query: Json = {"activity_types": "DIV", "after": after, "page_size": ACTIVITIES_A_PAGE}
         found: dict[str, Json] = {}
-        while page := self._find("/account/activities", query):
+        while page := self._get("/account/activities", query):
             known = len(found)
             found |= {each["id"]: each for each in page}
             if len(page) < ACTIVITIES_A_PAGE or len(found) == known:

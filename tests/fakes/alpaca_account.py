@@ -80,7 +80,7 @@ class Account:
         self.now = max(self.now, now)
         for order in self._working:
             self._work(order)
-        self._working = [order for order in self._working if order.is_open]
+        self._working = [order for order in self._working if order.is_open and order.status != "done_for_day"]
 
     @property
     def today(self):
@@ -157,7 +157,7 @@ class Account:
         return order
 
     def cancel(self, order):
-        if not order.is_open:
+        if not order.is_open or order.status == "done_for_day":
             raise Refusal(422, 42210000, f'order is already in "{order.status}" state')
         if order.status != "pending_cancel":
             order.status, order.due = "pending_cancel", self.now + timedelta(seconds=1)
@@ -253,7 +253,7 @@ class Account:
             self._end(order, "rejected", order.due)
         elif not order.filled_qty:
             self._match(order)
-        if order.is_open and self.now >= (close := self.calendar.close(order.day)):
+        if order.is_open and order.status != "done_for_day" and self.now >= (close := self.calendar.close(order.day)):
             self._end(order, "expired", close)
 
     def _match(self, order):

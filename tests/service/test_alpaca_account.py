@@ -35,7 +35,7 @@ def test_the_owners_shares_are_left_alone_and_are_no_part_of_the_book(make_rig, 
     assert rig.placed() == [("buy", "AAA"), ("sell", "AAA")]
     assert alpaca.account.held == {"AAA": 70, "CCC": 30}
     assert set(rig.pnl("equity").values()) == {90_000}
-    assert "AAA: 70 shares in the account are not the bot's" in rig.events(TUE)
+    assert "shares of AAA, CCC in the account are not the bot's" in rig.events(MON)
 
 
 def test_a_buy_does_not_close_the_owners_short(make_rig, alpaca):

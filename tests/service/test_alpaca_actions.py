@@ -73,6 +73,14 @@ def test_an_applied_split_whose_bar_comes_a_day_late_leaves_the_new_shares_with_
     assert (rig.held(), rig.pnl("correction")[THU]) == ({"AAA": 1000}, 0)
 
 
+def test_a_day_goes_on_when_the_paid_dividends_cannot_be_read(make_rig, alpaca):
+    rig = make_rig({MON: {"AAA": 0.5}, TUE: {}}, alpaca)
+    alpaca.fail("html", "GET /v2/account/activities", times=10**6)
+    assert rig.run_to(WED) is None
+    assert rig.placed(WED) == [("sell", "AAA")]
+    assert "could not be read" in rig.events(TUE)
+
+
 @pytest.mark.parametrize("paid", [False, True])
 def test_a_dividend_counts_once_whether_or_not_the_broker_pays_it(make_rig, alpaca, paid):
     rig = make_rig({MON: {"AAA": 1}, THU: {"AAA": 0.5, "BBB": 0.5}}, alpaca)

@@ -65,6 +65,17 @@ def test_flatten_sells_only_the_bots_shares_once_and_halts(make_rig, alpaca, clo
     assert alpaca.account.held == left | {"AAA": 70}
 
 
+def test_an_order_that_never_ends_blocks_neither_its_symbol_nor_its_cash_nor_flatten(make_rig, alpaca):
+    rig = make_rig(dict.fromkeys([MON, TUE], BOTH), alpaca)
+    alpaca.account.stuck = {"AAA": "done_for_day"}
+    rig.run_to(TUE)
+    alpaca.account.stuck = {}
+    rig.run_to(WED, "12:00")
+    assert alpaca.account.held == {"AAA": 400, "BBB": 400}
+    do(rig, operate.flatten)
+    assert alpaca.account.held == {}
+
+
 def test_flatten_asks_first(make_rig, alpaca):
     rig = make_rig({MON: BOTH}, alpaca)
     rig.run_to(TUE, "12:00")

@@ -10,8 +10,8 @@ from bot.service.alpaca.reconciling import Reconciliation, Statement, payouts_fr
 from bot.service.alpaca.trading import FILL_WAIT_SECONDS, SAME_SHARES, WRONG_CLOCK, Trading, own_shares
 from bot.service.context import Context
 from bot.service.desk import Dealings, TradingDay, flatten_orders
-from bot.trade.alpaca import Alpaca, Position
-from bot.trade.orders import AT_BROKER, UNSENT, Order, State
+from bot.trade.alpaca import Alpaca, Json, Position
+from bot.trade.orders import UNSENT, Order, State
 
 
 class AlpacaDesk:
@@ -28,6 +28,9 @@ class AlpacaDesk:
             raise BadInput(f"The Alpaca account's cash is {cash:,.2f}. The bot never borrows: free some cash first.")
         return cash
 
+    def shares_held(self) -> dict[str, float]:
+        return {symbol: position.shares for symbol, position in self._api.positions().items()}
+
     def trade(self, stored: StoredBook, day: date) -> None:
         Trading(self._context, self._api, stored, day).trade()
 
@@ -39,7 +42,17 @@ class AlpacaDesk:
         orders = AlpacaOrders(context, self._api, stored)
         orders.sync()
         orders.give_up_unsent(day, "the trading day ended first")
-        self._statement = Statement(self._api.positions(), self._api.dividends_since(payouts_from(stored)))
+        self._statement = Statement(self._api.positions(), self._dividends(stored, day))
+
+    def _dividends(self, stored: StoredBook, day: date) -> list[Json] | None:
+        """They only turn a correction back into cash, which can wait for another evening."""
+        try:
+            return self._api.dividends_since(payouts_from(stored))
+        except BotError as error:
+            self._context.note(
+                day, "info", f"The dividends that Alpaca has paid could not be read. {error}", stored.name
+            )
+            return None
 
     def dealings(self, stored: StoredBook, today: TradingDay) -> Dealings:
         return Reconciliation(self._context, stored, today, self._statement).dealings()
@@ -58,7 +71,7 @@ class AlpacaDesk:
         self._context.ledger.orders.save(*unsent)
         working = [order for order in chosen if order.state == State.OPEN]
         orders.cancel(working, FILL_WAIT_SECONDS)
-        if left := [o.symbol for o in orders.pending() if o.state in AT_BROKER and symbol in (o.symbol, EVERYTHING)]:
+        if left := [order.symbol for order in orders.working() if symbol in (order.symbol, EVERYTHING)]:
             raise BotError(f"Alpaca has not yet canceled the orders for {some(left)}. Run the command again.")
         return working
 
@@ -80,7 +93,7 @@ class AlpacaDesk:
         trading = Trading(self._context, self._api, stored, stored.day)
         trading.orders.sync()
         pending = trading.orders.pending()
-        if any(order.symbol == symbol and order.state in AT_BROKER for order in pending):
+        if any(order.symbol == symbol for order in trading.orders.working()):
             raise BotError(f"The bot has an open order for {symbol}. Try again when it has ended.")
         extra = self._api.positions().get(symbol, Position()).shares - own_shares(stored, pending).get(symbol, 0.0)
         return round(extra, 9) if extra > SAME_SHARES else 0.0

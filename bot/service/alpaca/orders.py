@@ -27,6 +27,11 @@ class AlpacaOrders:
     def pending(self) -> list[Order]:
         return self._record.pending(self._stored.id)
 
+    def working(self) -> list[Order]:
+        """Those that can still fill. A day order cannot after its close, even if Alpaca never calls it ended."""
+        closed = self._context.calendar.last_closed(self._context.clock.now())
+        return [order for order in self.pending() if order.state in AT_BROKER and order.day > closed]
+
     def sync(self) -> None:
         """Take in every order of ours that Alpaca has had since the book's last close, recorded here or not."""
         since = self._stored.day

@@ -26,7 +26,7 @@ class Statement:
     """What the broker says now."""
 
     positions: Mapping[str, Position]
-    dividends: Sequence[Json]
+    dividends: Sequence[Json] | None  # None if they could not be read
 
 
 def payouts_from(stored: StoredBook) -> date:
@@ -107,7 +107,7 @@ class Reconciliation:
     def _compare_positions(self, unsettled: Sequence[Order]) -> None:
         """The broker's extra shares are the owner's. Shares that it no longer holds leave the book at the close."""
         shares = self._book.shares + self._fills.bought - self._fills.sold
-        in_flux = {order.symbol for order in unsettled}
+        in_flux = {order.symbol for order in unsettled if order.unbooked_quantity or order.day >= self._today.day}
         for symbol in sorted({*self._statement.positions, *self._book.symbols, *self._owners} - in_flux):
             index = self._column.get(symbol)
             own, held = 0.0 if index is None else float(shares[index]), self._held(symbol)
@@ -134,6 +134,8 @@ class Reconciliation:
     def _paid_dividends(self, owed: Floats) -> Floats:
         """A dividend that the broker does pay turns the correction back into cash."""
         paid, counted = np.zeros(len(owed)), self._stored.at_broker.get("payouts", [])
+        if self._statement.dividends is None:
+            return paid
         for payout in self._statement.dividends:
             index = self._column.get(payout.get("symbol", ""))
             if index is not None and payout["id"] not in counted:

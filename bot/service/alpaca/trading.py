@@ -17,7 +17,7 @@ from bot.service.desk import record_plan
 from bot.service.timetable import trading_ends
 from bot.trade.alpaca import Alpaca, Position, Unanswered
 from bot.trade.book import DUST
-from bot.trade.orders import AT_BROKER, UNSENT, Order, Purpose, Side, State
+from bot.trade.orders import UNSENT, Order, Purpose, Side, State
 from bot.trade.sizing import fit_to_cash
 
 SELL_WAIT_SECONDS = 60
@@ -54,10 +54,10 @@ class Trading:
         self._report_differences(positions)
         record_plan(self._context, self._stored, self._day, State.PLANNED, self._ledger.journal.halted())
         self.sell(self._unsent("sell"), positions)
-        self.orders.wait([order for order in self.orders.pending() if order.side == "sell"], SELL_WAIT_SECONDS)
+        self.orders.wait([order for order in self.orders.working() if order.side == "sell"], SELL_WAIT_SECONDS)
         self._size_buys()
         self._send(self._unsent("buy"), "buy")
-        self.orders.wait([order for order in self.orders.pending() if order.side == "buy"], FILL_WAIT_SECONDS)
+        self.orders.wait([order for order in self.orders.working() if order.side == "buy"], FILL_WAIT_SECONDS)
 
     def sell(self, sells: Sequence[Order], positions: Mapping[str, Position]) -> None:
         """Never more than the bot bought, nor more than the broker holds."""
@@ -141,9 +141,8 @@ class Trading:
     def _cash(self, wanted: float) -> float:
         """The bot's own cash, and no more than the account has: never buying power."""
         pending = self.orders.pending()
-        reserved = sum(
-            _unspent(each) for each in pending if each.side == "buy" and each.state in (State.READY, *AT_BROKER)
-        )
+        promised = [*self.orders.working(), *(order for order in pending if order.state == State.READY)]
+        reserved = sum(_unspent(order) for order in promised if order.side == "buy")
         own = self._stored.book.cash - sum(order.sign * order.unbooked_value for order in pending) - reserved
         there = float(self._api.account().get("cash") or 0) - reserved
         if there < min(own, wanted) - 1 and any(order.side == "sell" and order.filled_quantity for order in pending):
@@ -164,7 +163,7 @@ class Trading:
 
     def _send_each(self, orders: Sequence[Order]) -> None:
         """An order that gets no answer does not hold up the next. It is tried again with the step."""
-        busy = {order.symbol for order in self.orders.pending() if order.state in AT_BROKER}
+        busy = {order.symbol for order in self.orders.working()}
         failures = []
         for order in orders:
             try:
