@@ -27,11 +27,11 @@ CENTRE_SCALE = 0.2  # the centre is nearly all noise, so it learns slowly
 
 
 def reshaped_quantiles(usual: Any, spread: Any, tails: Any, centre: Any, exp: Callable[[Any], Any] = np.exp) -> Any:
-    """The usual quantiles, (level, target), widened and moved by a network's three outputs for each target.
+    """The usual quantiles, widened and moved by a network's three outputs. Levels lie along the last axis but one.
 
     Takes NumPy's arrays or TensorFlow's, so that training and forecasting share it.
     """
-    median = usual[len(LEVELS) // 2]
+    median = usual[..., len(LEVELS) // 2, None, :]
     return median + (usual - median) * exp(spread + tails * TAILS) + CENTRE_SCALE * centre
 
 

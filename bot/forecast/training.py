@@ -22,10 +22,11 @@ def _quantile_slope(outputs: Tensor, usual: Tensor, targets: Tensor, shares: Ten
     """The gradient of the quantile loss, which needs only the side of each quantile that the outcome fell on."""
     with tf.GradientTape() as tape:
         tape.watch(outputs)
-        spread, tails, centre = (part[:, None] for part in tf.split(outputs, QUANTILE_PARTS, axis=1))
-        quantiles = reshaped_quantiles(usual, spread, tails, centre, tf.exp)
-    sides = tf.cast(targets[:, None] < quantiles, tf.float32) - LEVELS[:, None]
-    return tape.gradient(quantiles, outputs, sides * shares[:, None, None] / usual.shape.num_elements())
+        # As (target, level, day), which gives the processor long rows to work on.
+        spread, tails, centre = (part[:, None] for part in tf.split(tf.transpose(outputs), QUANTILE_PARTS))
+        quantiles = reshaped_quantiles(tf.transpose(usual)[..., None], spread, tails, centre, tf.exp)
+    sides = tf.cast(tf.transpose(targets)[:, None] < quantiles, tf.float32) - LEVELS[:, None]
+    return tape.gradient(quantiles, outputs, sides * shares / usual.shape.num_elements())
 
 
 class Trainer:
