@@ -4,18 +4,19 @@
 
 FOLDER holds SYMBOL.csv or SYMBOL.csv.gz from 2013 to 2016, with Date, Open, High, Low, Close, Adj Close and Volume.
 Both are timed as whole commands, from nothing. Each winner is then trained again by its own side, with new seeds.
+A greedy search's path, and so its cost and its winner, depend on its seed. So paperbot's is run with several.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import tomllib
 from pathlib import Path
+from statistics import mean, stdev
 from typing import Any, NamedTuple
 
 import tomlkit
@@ -30,7 +31,8 @@ SPACE = {
     "epochs": [10, 20, 30, 40],
 }
 LOWEST = {"layers": [10], "dropout": 0.0, "window": 30, "batch": 10, "epochs": 10}
-SEEDS = [1, 2, 3, 4, 5]
+SEARCH_SEEDS = [0, 1, 2, 3, 4]
+SEEDS = [11, 12, 13, 14, 15]
 
 
 class Timed(NamedTuple):
@@ -47,6 +49,19 @@ def timed(*command: str) -> Timed:
     seconds, after = time.perf_counter() - started, os.times()
     cpu_seconds = after.children_user + after.children_system - before.children_user - before.children_system
     return Timed(json.loads(result.stdout), seconds, cpu_seconds)
+
+
+class Search(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    candidates: int
+    error: float  # the winner's on validation, as a mean over SEEDS
+
+
+def reported(name: str, run: Timed, candidates: int, winner: dict[str, Any], errors: list[float]) -> Search:
+    print(f"{name}: {candidates} candidates in {run.seconds:.1f} s, {run.cpu_seconds:.1f} s of CPU; {winner}")
+    print(f"  validation error {mean(errors):.3f}, deviation {stdev(errors):.3f}", flush=True)
+    return Search(run.seconds, run.cpu_seconds, candidates, mean(errors))
 
 
 def paperbot(file: Path, settings: dict[str, Any], space: dict[str, Any], *tables: str) -> list[Timed]:
@@ -70,6 +85,20 @@ def keras(file: Path, **task: Any) -> Timed:
     return timed(str(Path(__file__).with_name("tuning_keras.py")), json.dumps(task))
 
 
+def paperbot_search(file: Path, seed: int) -> Search:
+    (run,) = paperbot(file, LOWEST | {"seed": seed}, SPACE, "trials")
+    winner = tomllib.loads(f"settings = {run.output[0]['settings']}")["settings"]
+    results, trials = paperbot(file, winner, {"seed": SEEDS}, "results", "trials")
+    errors = [results.output[0]["untuned"] * trial["vs_untuned"] for trial in trials.output]
+    return reported(f"paperbot, seed {seed}", run, len(run.output), winner, errors)
+
+
+def keras_search(file: Path) -> Search:
+    run = keras(file, space=SPACE)
+    errors = keras(file, settings=run.output["winner"], seeds=SEEDS).output
+    return reported("Keras", run, run.output["fits"], run.output["winner"], errors)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--prices", type=Path, required=True, metavar="FOLDER")
@@ -79,25 +108,13 @@ def main() -> None:
     if file is None:
         parser.error(f"{arguments.prices} has no file for {arguments.symbol}")
 
-    (ours,) = paperbot(file, LOWEST, SPACE, "trials")
-    theirs = keras(file, space=SPACE)
-    our_winner = tomllib.loads(f"settings = {ours.output[0]['settings']}")["settings"]
-    results, trials = paperbot(file, our_winner, {"seed": SEEDS}, "results", "trials")
-    our_errors = [results.output[0]["untuned"] * trial["vs_untuned"] for trial in trials.output]
-    their_errors = keras(file, settings=theirs.output["winner"], seeds=SEEDS).output
-
-    for name, run, candidates, winner, errors in (
-        ("paperbot", ours, len(ours.output), our_winner, our_errors),
-        ("Keras", theirs, theirs.output["fits"], theirs.output["winner"], their_errors),
-    ):
-        print(f"{name}: {candidates} candidates in {run.seconds:.1f} s, {run.cpu_seconds:.1f} s of CPU")
-        print(f"  winner {winner}")
-        print(f"  its validation error: mean {statistics.mean(errors):.3f}, deviation {statistics.stdev(errors):.3f}")
-    noise = ((statistics.variance(our_errors) + statistics.variance(their_errors)) / len(SEEDS)) ** 0.5
-    gap = statistics.mean(our_errors) - statistics.mean(their_errors)
-    print(f"{theirs.seconds / ours.seconds:.1f} times as fast (target: 10)", end=", ")
-    print(f"on {theirs.cpu_seconds / ours.cpu_seconds:.1f} times less CPU")
-    print(f"paperbot's error less Keras's: {gap:+.3f}, or {gap / noise:+.1f} standard errors (target: under +2)")
+    searches = [paperbot_search(file, seed) for seed in SEARCH_SEEDS]
+    ours, theirs = Search(*map(mean, zip(*searches, strict=True))), keras_search(file)
+    speed, thrift = theirs.seconds / ours.seconds, theirs.cpu_seconds / ours.cpu_seconds
+    print(f"{speed:.1f} times as fast (target: 10), on {thrift:.1f} times less CPU")
+    print(f"for each candidate, {speed * ours.candidates / theirs.candidates:.1f} times as fast")
+    gap, noise = ours.error - theirs.error, stdev(search.error for search in searches)
+    print(f"paperbot's error less Keras's: {gap:+.3f}, where searches deviate by {noise:.3f} from seed to seed")
 
 
 if __name__ == "__main__":
