@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from bot.cli.options import AsCsv, AsJson, Cluster, date_option, parse_symbols, workspace_of
-from bot.cli.output import print_table, progress, say
+from bot.cli.output import check_one_form, print_table, progress, say
 from bot.core.errors import BadInput
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ def evaluate(
 
     workspace = workspace_of(context)
     page = html or workspace.logs / "evaluation.html"
-    print_table([], as_json=as_json and as_csv, as_csv=as_json and as_csv)  # refuses both before the long work
+    check_one_form(as_json, as_csv)
     for path in filter(None, (out, page)):
         if path.exists() and not path.is_file():
             raise BadInput(f"{path} is not a file. Give --out and --html the names of files.")

@@ -8,7 +8,7 @@ import typer
 
 from bot.cli.evaluate import FirstDay, LastDay, ModelNames, Symbols
 from bot.cli.options import AsCsv, AsJson, Cluster, parse_symbol, parse_symbols, workspace_of
-from bot.cli.output import print_table, progress, say
+from bot.cli.output import check_one_form, print_table, progress, say
 from bot.report.tables import MONEY, SHARE, without_empty
 
 if TYPE_CHECKING:
@@ -53,8 +53,9 @@ def train(
     as_csv: AsCsv = False,
 ) -> None:
     """Train models, or load them from the cache. `predict` then uses them; the service keeps its own."""
+    check_one_form(as_json, as_csv)
     with _desk(context, cluster) as (desk, _):
-        names = desk.models.with_members(model or desk.models.workers.config.forecast.models)
+        names = desk.models.with_members(desk.models.chosen(model))
         rows = desk.train(names, parse_symbols(symbols) or desk.market.symbols(), first_day, last_day, refresh)
     print_table(rows, as_json=as_json, as_csv=as_csv)
 
@@ -69,6 +70,7 @@ def predict(
     as_csv: AsCsv = False,
 ) -> None:
     """The price path after the last stored bar, with its 80% band and the model's past error."""
+    check_one_form(as_json, as_csv)
     with _desk(context) as (desk, ledger):
         rows = desk.predict(model, parse_symbol(symbol), days, ledger.models_in_service())
     if as_json or as_csv:

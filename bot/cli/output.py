@@ -12,6 +12,12 @@ from bot.core.errors import BadInput
 from bot.report.tables import Formats, Rows, printable, to_csv, to_json, to_lines
 
 
+def check_one_form(as_json: bool, as_csv: bool) -> None:
+    """A command calls this itself before long work."""
+    if as_json and as_csv:
+        raise BadInput("Choose one of --json and --csv.")
+
+
 def print_table(
     rows: Rows,
     *,
@@ -21,8 +27,7 @@ def print_table(
     heading: Sequence[str] = (),
 ) -> None:
     """`formats` rounds for people only. `heading` names the columns of a CSV that has no rows."""
-    if as_json and as_csv:
-        raise BadInput("Choose one of --json and --csv.")
+    check_one_form(as_json, as_csv)
     if as_json:
         typer.echo(to_json(rows))
     elif as_csv:

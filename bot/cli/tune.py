@@ -6,7 +6,7 @@ import typer
 
 from bot.cli.evaluate import FirstDay, LastDay, ModelNames, Symbols, TrainUntil
 from bot.cli.options import AsCsv, AsJson, Cluster, parse_symbols, workspace_of
-from bot.cli.output import print_table, progress, say
+from bot.cli.output import check_one_form, print_table, progress, say
 
 if TYPE_CHECKING:
     from bot.research.tuning_results import Tuned
@@ -51,7 +51,7 @@ def tune(
     from bot.research.history import Selection
 
     workspace = workspace_of(context)
-    print_table([], as_json=as_json and as_csv, as_csv=as_json and as_csv)  # refuses both before the long work
+    check_one_form(as_json, as_csv)
     selection = Selection(parse_symbols(symbols), first_day, train_until, last_day)
     options = {"search": search, "trials": trials, "minutes": minutes, "per_symbol": per_symbol, "horizon": horizon}
     try:

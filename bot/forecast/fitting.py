@@ -92,12 +92,12 @@ class Workers:
             return
         days = max(stop - start for _, start, stop in runs)
         seconds = min(self.config.limits.strategy_seconds * days, self.training_seconds) if custom else None
-        with Batch[None](self.executor, seconds, self.stop) as batch:
+        with Batch[Spec](self.executor, seconds, self.stop) as batch:
             for run in runs:
-                batch.add(None, tasks.forecast, *arguments(*run, _Selection))
-            for _, made in batch:
+                batch.add(run[0].spec, tasks.forecast, *arguments(*run, _Selection))
+            for spec, made in batch:
                 if isinstance(made, Failure):
-                    raise BotError(made.reason)
+                    raise BotError(f"forecasters/{spec.file}.py: " * bool(spec.file) + made.reason)
                 yield made
 
 

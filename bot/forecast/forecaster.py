@@ -17,6 +17,7 @@ from bot.forecast.series import Series, carried_forward, has_bar
 from bot.market.bars import FIELDS, Bars
 
 BASE_RATE = "paperbot_base_rate"
+_SAVEZ_KEYWORDS = ("file", "allow_pickle")
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,13 @@ class Forecaster(Estimator):
         """Forecast from the last row of `bars`, which are the last 300 trading days."""
 
     def learn(self, bars: Bars, related: Bars) -> Fitted:
-        fitted = {name: np.asarray(values) for name, values in self.fit(_as_known(bars)).items()}
+        learnt = self.fit(_as_known(bars))
+        if not isinstance(learnt, Mapping):
+            raise BadInput(f"fit returned {type(learnt).__name__}. Return a dict of numbers or arrays by name.")
+        fitted = {name: np.asarray(values) for name, values in learnt.items()}
         for name, values in fitted.items():
+            if not isinstance(name, str) or name in _SAVEZ_KEYWORDS:
+                raise BadInput(f"fit returned the key {name!r}, which cannot be stored. Use a name such as 'slope'.")
             if values.dtype.kind not in "biuf":
                 raise BadInput(f"fit returned '{name}', which is not numbers. Return numbers or arrays of them.")
         return fitted | {BASE_RATE: Series(bars, related).base_rate(self.horizon)}

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from bot.core.arrays import Dates, Floats, reorder
+from bot.core.arrays import Dates, Flags, Floats, reorder
 
 MAX_HORIZON = 10
 SCORED_HORIZONS = (1, 5, 10)
@@ -53,6 +53,11 @@ class Forecasts:
                     columns[name] = np.full_like(whole.p_up, np.nan)
                 columns[name][place] = values
         return replace(whole, columns=columns)
+
+    @property
+    def answered(self) -> Flags:
+        """Where the model says anything."""
+        return np.isfinite(self.expected_return) | np.isfinite(self.p_up) | np.isfinite(self.quantiles[..., 0])
 
     def rows(self, start: int | None, stop: int | None) -> "Forecasts":
         return self._each(self.dates[start:stop], self.symbols, lambda values: values[start:stop])

@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
-from typing import Any
 
 from bot.core.config import Config
 from bot.core.errors import BadInput, BotError
@@ -59,8 +58,11 @@ class Models:
         self._cached = Store(workspace.cache / "models", METHOD)
         self._walks = Store(workspace.cache / "walks", METHOD)
 
-    def settings(self, name: str, symbol: str | None = None) -> dict[str, Any]:
-        return self.spec(name, symbol).settings
+    def chosen(self, names: Sequence[str] | None) -> list[str]:
+        """Those that a command names, or else the config's."""
+        if not (names := names or self.workers.config.forecast.models):
+            raise BadInput("The config's [forecast] models is empty. Name a model with --model.")
+        return list(dict.fromkeys(names))
 
     def extra_symbols(self, names: Sequence[str]) -> tuple[str, ...]:
         specs = (spec for name in self.catalog.trainable(names) for spec in self.catalog.specs(name))
@@ -75,7 +77,8 @@ class Models:
                 longest = max(symbols, key=lambda symbol: readiness.count(symbol, last))
                 raise BadInput(
                     f"Too little history to train {name}: it needs {readiness.needs[longest]} daily bars, and the "
-                    f"longest, {longest}, has {readiness.count(longest, last)}. Add more bars, or start later."
+                    f"longest, {longest}, has {readiness.count(longest, last)}. Add more bars, or choose dates that "
+                    "leave more to train on."
                 )
             for symbol in self.extra_symbols([name]):
                 if not has_bar(bars.select([symbol])).any():

@@ -13,6 +13,7 @@ from bot.core.workspace import Workspace
 from bot.forecast.fitting import Advance
 from bot.forecast.forecasts import LEVELS, Forecasts
 from bot.forecast.models import InService, Models
+from bot.forecast.renewal import code_of
 from bot.forecast.scores import realised_returns
 from bot.forecast.series import has_bar
 from bot.forecast.store import Fit
@@ -85,9 +86,12 @@ class Desk:
         trained_until = max(fit.trained_until for fit in found.values())
         cut = bars.row(trained_until)
         unseen = last - cut >= LEAST_UNSEEN_DAYS
-        start = max(last - ERROR_DAYS, cut if unseen else 0)
+        # A user's forecaster may count on the bars that it needs to be trained, as it has them in service.
+        needed = max((fit.spec.min_days for fit in found.values() if fit.spec.kind == "custom"), default=1)
+        ready = int(has_bar(bars)[:, 0].nonzero()[0][:needed][-1])
+        start = max(last - ERROR_DAYS, cut if unseen else 0, ready)
         today, past = forecast(last), forecast(start)
-        said = (np.isfinite(today.expected_return) | np.isfinite(today.p_up))[0, 0, :days]
+        said = today.answered[0, 0, :days]
         if not said.any():
             raise BadInput(
                 f"{name} has no forecast for {symbol} on {bars.last_day}. See `paperbot data show {symbol}`."
@@ -112,12 +116,12 @@ class Desk:
         return bars
 
     def _newest(self, name: str, symbol: str, day: date, serving: InService | None) -> Fit | None:
-        """The latest fit of `train` or of the service that has today's settings, covers `symbol` and is not too old."""
+        """The latest young fit, by `train` or the service, that has today's settings and code and covers `symbol`."""
         dated = Trained(self.workspace, name).dated() + ([(self.models.saved_at(serving), serving)] if serving else [])
         oldest = self.market.calendar.number(day) - self.models.workers.config.forecast.max_age_days
         spec = self.models.spec(name, symbol)
         for _, model in sorted(dated, key=lambda pair: -pair[0]):
-            if self.market.calendar.number(model.trained_on) >= oldest:
+            if model.code == code_of(spec) and self.market.calendar.number(model.trained_on) >= oldest:
                 for fit in self.models.load(name, model):
                     if symbol in fit.symbols and fit.spec == spec and fit.trained_until <= day:
                         return fit

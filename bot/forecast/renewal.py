@@ -7,7 +7,7 @@ from datetime import date
 
 from bot.core.errors import BotError
 from bot.forecast import tasks
-from bot.forecast.catalog import Catalog
+from bot.forecast.catalog import Catalog, Spec
 from bot.forecast.fitting import METHOD, Outcome, Readiness, Request, Workers
 from bot.forecast.forecasts import Forecasts
 from bot.forecast.losses import daily_losses
@@ -31,6 +31,7 @@ class InService:
     recipe: str  # stands for the settings and the symbols asked for
     waiting: tuple[str, ...]  # symbols that had too little history
     keys: tuple[str, ...]  # its fits in the store
+    code: str = ""  # stands for the text of the user's forecaster that trained it
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=str)
@@ -41,6 +42,10 @@ class InService:
         for name in ("trained_until", "trained_on", "reviewed_on", "reads_from"):
             fields[name] = date.fromisoformat(fields[name])
         return cls(**fields | {name: tuple(fields[name]) for name in ("waiting", "keys")})
+
+
+def code_of(spec: Spec) -> str:
+    return spec.source and digest(spec.source)
 
 
 class Post:
@@ -54,6 +59,7 @@ class Post:
         self.fits: tuple[Fit, ...] = ()
         self.readiness = Readiness(catalog, name, bars, symbols)
         self.recipe = digest(METHOD, [(asdict(spec), team) for spec, team in catalog.teams(name, symbols)])
+        self._code = code_of(catalog.spec(name))
         self._bars = bars
         self._calendar = calendar
         self._workers = workers
@@ -97,6 +103,7 @@ class Post:
             recipe=self.recipe,
             waiting=tuple(sorted(self.readiness.needs.keys() - set(request.symbols))),
             keys=keys,
+            code=self._code,
         )
 
     def consider(self, request: Request, outcome: Outcome, row: int) -> list[str]:

@@ -48,8 +48,7 @@ class Evaluation:
         """Those of 1, 5 and 10 days that each model forecasts, and its longest."""
         found = {}
         for name, made in self.forecasts.items():
-            given = np.isfinite(made.expected_return) | np.isfinite(made.p_up) | np.isfinite(made.quantiles[..., 0])
-            reached = (np.flatnonzero(given.any(axis=(0, 1))) + 1).tolist()
+            reached = (np.flatnonzero(made.answered.any(axis=(0, 1))) + 1).tolist()
             found[name] = [each for each in reached if each in SCORED_HORIZONS or each == reached[-1]]
         return found
 
@@ -94,9 +93,7 @@ def evaluate(
     config = workspace.config()
     market = Market(workspace, config, Clock())
     models = Models(workspace, config, market.calendar, executor)
-    names = list(dict.fromkeys(names or config.forecast.models))
-    if not names:
-        raise BadInput("The config's [forecast] models is empty. Name a model with --model.")
+    names = models.chosen(names)
     pairs = [(names[0], other) for other in names[1:]]
     if indicators:
         pairs = [(name, f"{name}_indicators") for name in names]

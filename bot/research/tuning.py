@@ -34,7 +34,7 @@ def tune(
     market = Market(workspace, config, Clock())
     models = Models(workspace, config, market.calendar, executor)
     catalog = models.catalog
-    spaces = {name: space_for(name, catalog, settings) for name in catalog.trainable(names or config.forecast.models)}
+    spaces = {name: space_for(name, catalog, settings) for name in catalog.trainable(models.chosen(names))}
     for name in spaces:
         if (settings.horizon or 0) > (reach := catalog.spec(name).horizon):
             raise BadInput(f"{name} forecasts up to horizon {reach}. Lower --horizon, or raise it in [models.{name}].")

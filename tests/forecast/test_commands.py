@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from bot.core.clock import Clock
+from bot.core.errors import BotError
 from bot.forecast.prediction import Desk
 from bot.market.market import Market
-from tests.forecast.helpers import SMALL
+from tests.forecast.helpers import ECHO, SMALL, write_forecaster
 from tests.support import make_workspace, paperbot, random_bars, table, write_prices
 
 BARS = random_bars(("AAA", "BBB"), "2021-01-04", "2022-12-30")
@@ -65,6 +66,42 @@ def test_predict_uses_the_newest_fit_of_train_or_of_the_service(make_desk):
     assert row["no_change_error"] == pytest.approx(np.abs(closes[:-1] / closes[1:] - 1).mean())
     (row,) = make_desk({"gru": {"seed": 5}}).predict("gru", "BBB", 1, served.in_service)
     assert row["trained_until"] == BARS.last_day
+
+
+@pytest.mark.parametrize("trainer", ["train", "service"])
+def test_predict_uses_no_fit_from_before_a_forecasters_edit(make_desk, workspace, trainer):
+    write_forecaster(workspace, "echo", ECHO)
+    desk, in_service = make_desk(), {}
+    if trainer == "train":
+        desk.train(["echo"], BARS.symbols, None, SUMMER, False)
+    else:
+        desk.market.refresh(BARS.symbols)
+        in_service = desk.models.serve(["echo"], BARS.rows(0, -2), BARS.symbols, {}).in_service
+    assert desk.predict("echo", "AAA", 1, in_service)[0]["trained_until"] < BARS.last_day
+    write_forecaster(workspace, "echo", ECHO.replace('"slope": ', '"slope": 1 + 0 * '))
+    (row,) = make_desk().predict("echo", "AAA", 1, in_service)
+    assert row["predicted_close"] == pytest.approx(BARS.close[-1, 0] ** 2 / BARS.close[-2, 0])
+
+
+def test_predict_hands_a_forecaster_no_fewer_bars_than_the_service_would(make_desk, workspace):
+    write_prices(workspace.root / "prices", BARS.rows(-100, None))
+    write_forecaster(workspace, "echo", ECHO.replace("[-2]", "[-70]"))
+    assert make_desk().predict("echo", "AAA", 1, {})[0]["error_days"] == 30
+    write_forecaster(workspace, "echo", ECHO.replace("[-2]", "[-71]"))
+    with pytest.raises(BotError, match=r"forecasters/echo\.py: IndexError"):
+        make_desk().predict("echo", "AAA", 1, {})
+
+
+def test_predict_gives_the_band_of_a_forecaster_that_has_only_quantiles(make_desk, workspace):
+    bands = "quantiles=np.tile(np.arange(-3, 4) / 100, (len(today), 1, 1)))  # "
+    write_forecaster(workspace, "echo", ECHO.replace("expected_return=", bands))
+    (row,) = make_desk().predict("echo", "AAA", None, {})
+    assert row["high_80"] == pytest.approx(BARS.close[-1, 0] * np.exp(0.02))
+
+
+@pytest.mark.parametrize("command", ["train", "evaluate", "tune"])
+def test_with_no_model_in_the_config_a_command_asks_for_one(tmp_path, command):
+    assert "--model" in paperbot(make_workspace(tmp_path, BARS, forecast={"models": []}), command, status=2).stderr
 
 
 def test_predict_prints_a_dated_path_and_loads_no_heavy_library(make_desk, workspace):

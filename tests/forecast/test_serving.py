@@ -185,6 +185,9 @@ def test_a_symbol_whose_training_fails_keeps_its_last_fit_and_stops_no_other(mak
         ("expected_return=", "p_up=2 + ", "outside 0 to 1"),
         ("return Prediction", "return dict", "Return a bot.Prediction"),
         ('{"mean":', '{"model": self, "mean":', "'model', which is not numbers"),
+        ('{"mean":', '{0: 1, "mean":', "the key 0"),
+        ('{"mean":', '{"file": 1, "mean":', "the key 'file'"),
+        ('{"mean":', 'None and {"mean":', "fit returned NoneType"),
         ("class Recent(Forecaster):", "class Recent(Forecaster)", "SyntaxError"),
     ],
 )
