@@ -135,7 +135,9 @@ def scorecard(sums: Floats, horizon: int) -> Scorecard:
     constant_brier = rises * (1 - always_up) ** 2 + (directions - rises) * always_up**2
     more_hits = "better" if ratio(hits - (directions - rises), directions, horizon).above(0) else CONSTANT
     lower_brier = "better" if loss_ratio(daily["brier"], constant_brier, horizon).below(1) else CONSTANT
-    hit_rate = ratio(hits - rises, directions, horizon).plus(always_up)
+    # A model that has said "up" every time so far is still uncertain by one day's calls.
+    one_day = float(directions.sum()) / max(int(np.count_nonzero(directions)), 1) ** 2
+    hit_rate = ratio(hits - rises, directions, horizon, least_variance=one_day).plus(always_up)
     coverage = ratio(daily["covered"], daily["bands"], horizon, least_variance=BAND_SHARE * (1 - BAND_SHARE))
 
     add("mse_vs_no_change", losses("squared_error", "no_change_error"), 1.0, "worse", "better")

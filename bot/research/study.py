@@ -83,6 +83,7 @@ class Study:
             (name, horizon, column): price_errors(self.evaluation.bars, column, returns, horizon)
             for name, made in self.evaluation.forecasts.items()
             for horizon in self.evaluation.horizons[name]
+            if horizon < len(self.evaluation.bars.dates)  # or else a shorter horizon's errors would stand in for it
             for column, returns in {**made.columns, "close": made.expected_return}.items()
         }
         return {key: errors for key, errors in found.items() if np.isfinite(errors["mse"]).any()}

@@ -48,6 +48,16 @@ def test_figures_match_a_case_worked_on_paper():
     assert (card["cover80"], card["pinball_vs_garch"], card["rank_ic"]) == pytest.approx((2 / 3, 1, -0.5))
 
 
+def test_always_saying_up_has_a_hit_rate_whose_interval_narrows_but_never_closes():
+    def width(days):
+        realised = random_walk(np.random.default_rng(0), days, 3, 1)
+        card = scorecard(day_sums(normal_forecasts(np.full((days, 3), 0.001), 0.02), None, 1, realised), 1)
+        assert card["hit_rate_low"] < card["hit_rate"] == card["hit_rate_baseline"] < card["hit_rate_high"]
+        return card["hit_rate_high"] - card["hit_rate_low"]
+
+    assert width(43) > width(1000) > 4 / 1000
+
+
 def test_rank_ic_is_spearmans_with_ties_and_gaps():
     rng = np.random.default_rng(0)
     said, was = rng.integers(0, 4, (2, 1, 30)) / 64

@@ -163,6 +163,12 @@ def test_bad_input_is_explained(tmp_path, run, name, options, message):
         run(make_workspace(tmp_path, echoing_bars({"AAA": 0})), name, **options)
 
 
+def test_a_horizon_longer_than_the_test_has_no_errors(tmp_path, run):
+    workspace = make_workspace(tmp_path, echoing_bars({"AAA": 0}))
+    result = run(workspace, "garch", selection=Selection(train_until=date(2023, 12, 20)))
+    assert [row["horizon"] for row in Study(result, "mse", ()).errors()] == [1, 5]
+
+
 def test_scores_agree_with_the_independent_scorer_on_real_prices(tmp_path, run, shared):
     (prices := tmp_path / "prices").mkdir()
     for symbol in ("AAPL", "KO", "JPM", "XOM"):
