@@ -1,6 +1,6 @@
 """Commands that read the ledger."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
 from enum import StrEnum
@@ -11,7 +11,7 @@ import typer
 from bot.cli.options import AsCsv, AsJson, date_option, parse_symbol, workspace_of
 from bot.cli.output import print_table, progress, say
 from bot.core.errors import BadInput
-from bot.report.tables import GAIN, MONEY, Row, plural, without_empty
+from bot.report.tables import plural, without_empty
 
 if TYPE_CHECKING:
     from bot.core.workspace import Workspace
@@ -48,6 +48,8 @@ def _reading(context: typer.Context) -> Iterator["Record"]:
     from bot.report.review import Record
 
     workspace = workspace_of(context)
+    if not workspace.root.is_dir():
+        raise BadInput(f"There is no folder {workspace.root}. Name a workspace with -C.")
     with open_ledger(workspace) as ledger, ledger.transaction(writing=False):
         record = Record.read(ledger)
         if record.histories and not record.book(None):
@@ -99,7 +101,7 @@ def pnl(
         else:
             rows = history.breakdown(record.ledger, chosen.between(*span), by or Grouping.DAY)
             if for_people:
-                rows = without_empty([history.for_people(row) for row in rows])
+                rows = history.table_for_people(rows)
             print_table(rows, as_json=as_json, as_csv=as_csv, formats=history.FORMATS)
             if for_people and not rows:
                 say(f"No P&L on those days. {chosen.name} runs from {chosen.day(0)} to {chosen.day(-1)}.")
@@ -190,6 +192,7 @@ def trades(
     as_csv: AsCsv = False,
 ) -> None:
     """Round trips, from the first buy to the last sell, with the win rate and profit factor."""
+    from bot.report.trips import FORMATS, TRIP_COLUMNS, highlights, in_a_sentence
     from bot.trade.trips import round_trips
 
     if (book and backtest) or (strategy and not backtest):
@@ -203,28 +206,14 @@ def trades(
             chosen = record.book(book)
             trips = round_trips(record.ledger.books.trading_history(chosen.id)) if chosen else []
     trips = [trip for trip in trips if symbol in (None, trip["symbol"])]
-    print_trips(trips, as_json=as_json, as_csv=as_csv, everything=everything)
-
-
-def print_trips(trips: Sequence[Row], *, as_json: bool = False, as_csv: bool = False, everything: bool = True) -> None:
-    """Round trips and, for a person, their summary. Without `everything`, the latest closed and the largest open."""
-    from bot.trade.trips import trip_summary
-
     if as_json or as_csv:
-        print_table(trips, as_json=as_json, as_csv=as_csv)
+        print_table(trips, as_json=as_json, as_csv=as_csv, heading=TRIP_COLUMNS)
         return
-    closed, held = ([trip for trip in trips if (trip["exit_date"] is None) == is_open] for is_open in (False, True))
-    largest = sorted(held, key=lambda trip: -trip["bought"])
-    shown = trips if everything else closed[-_SCREENFUL:] + largest[: _SCREENFUL // 3]
-    print_table(shown, formats=dict.fromkeys(("entry_price", "exit_price", "bought"), MONEY) | {"profit": GAIN})
+    shown = trips if everything else highlights(trips, _SCREENFUL)
+    print_table(shown, formats=FORMATS)
     if len(shown) < len(trips):
         say(f"{len(shown)} of {len(trips):,} are shown. Add --all for the rest.")
-    summary, result = trip_summary(trips), "No round trip has closed."
-    if closed:
-        factor = "no losses" if summary["profit_factor"] is None else f"profit factor {summary['profit_factor']:.2f}"
-        made = f"{plural(len(closed), 'closed round trip')} made {sum(trip['profit'] for trip in closed):{GAIN}}"
-        result = f"{made}: win rate {summary['win_rate']:.1%}, {factor}."
-    say(result + f" {len(held):,} still open, at {sum(trip['profit'] for trip in held):{GAIN}}." * bool(held))
+    say(in_a_sentence(trips))
 
 
 @app.command(epilog="Example: paperbot score --model ensemble --horizon 5")

@@ -123,40 +123,6 @@ def histogram(
     return _chart(title, traces, layout, height, x=_listed((edges[:-1] + edges[1:]) / 2))
 
 
-def heat_map(
-    title: str,
-    columns: Sequence[Any],
-    rows: Sequence[Any],
-    values: Values,
-    *,
-    value_format: str = ".2f",
-    centre: float | None = None,
-    x_title: str = "",
-    y_title: str = "",
-) -> Part:
-    """`values` is shaped (row, column). With a `centre`, what is above it is green and what is below red."""
-    scale = [[0, "#3b82f614"], [1, COLOURS[0]]] if centre is None else [[0, BAD], [0.5, "#8a919e22"], [1, GOOD]]
-    trace = {
-        "type": "heatmap",
-        "x": [_text(name) for name in columns],
-        "y": [_text(name) for name in rows],
-        "z": _listed(values),
-        "zmid": centre,
-        "colorscale": scale,
-        "xgap": 1,
-        "ygap": 1,
-        "hoverongaps": False,
-        "hovertemplate": f"%{{y}}, %{{x}}: %{{z:{value_format}}}<extra></extra>",
-        "texttemplate": f"%{{z:{value_format}}}" if len(columns) <= _FEW_POINTS else "",
-        "colorbar": {"thickness": 10, "outlinewidth": 0, "tickformat": value_format},
-    }
-    layout = _axes(x_title, y_title, "", "")
-    for axis in layout.values():
-        axis.update(type="category", showgrid=False)
-    layout["yaxis"]["autorange"] = "reversed"
-    return _chart(title, [trace], layout, min(110 + 28 * len(rows), 720))
-
-
 def _text(words: Any) -> str:
     """Plotly reads tags and entities in a label."""
     return html.escape(str(words), quote=False)

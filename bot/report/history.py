@@ -13,7 +13,7 @@ from bot.ledger.books import SIMULATOR
 from bot.ledger.ledger import Ledger
 from bot.ledger.schema import pnl
 from bot.report.orders import slippage
-from bot.report.tables import GAIN, MONEY, RETURN, Row
+from bot.report.tables import GAIN, MONEY, RETURN, Row, without_empty
 
 LINE_COLUMNS = (
     *("date", "book", "strategy", "equity", "cash", "pnl", "pnl_pct", "realised", "unrealised", "dividends"),
@@ -135,6 +135,13 @@ def for_people(row: Row) -> Row:
     cents |= {"costs": -cents["costs"], "price_moves": moves}
     cents |= {"selection": moves - cents["market"], "unrealised": moves - cents["realised"]}
     return {name: None if value is None else cents.get(name, value) for name, value in row.items()}
+
+
+def table_for_people(rows: list[Row]) -> list[Row]:
+    """With no benchmark to take out of them, price moves are not called selection."""
+    shown = without_empty([for_people(row) for row in rows])
+    names = {} if shown and "market" in shown[0] else {"selection": "price_moves"}
+    return [{names.get(name, name): value for name, value in row.items()} for row in shown]
 
 
 def periods(book: History, by: str) -> list[History]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from bot.market.calendar import Calendar
 from bot.report import answers, charts, history, orders, page, positions, sections
-from bot.report.history import History, breakdown, drawdowns, for_people, periods, totals
+from bot.report.history import History, breakdown, drawdowns, periods, table_for_people, totals
 from bot.report.overview_forecasts import forecasts_section, scorecard_section
 from bot.report.page import Part, Tile
 from bot.report.pnl_calendar import pnl_calendar
@@ -140,7 +140,7 @@ def _breakdowns(review: Review) -> Part:
     book, recent = review.book, review.book.rows(slice(-_RECENT_DAYS, None))
     choices = {by: breakdown(review.ledger, book, by)[::-1] for by in ("month", "week", "strategy")}
     choices[f"symbol, since {recent.day(0)}"] = breakdown(review.ledger, recent, "symbol")
-    tables = {name: without_empty([_narrow(for_people(row)) for row in rows]) for name, rows in choices.items()}
+    tables = {name: [_narrow(row) for row in table_for_people(rows)] for name, rows in choices.items()}
     return page.picker("P&L by", {name: page.table(rows, history.FORMATS) for name, rows in tables.items()})
 
 

@@ -60,6 +60,8 @@ def _sharpe(returns: Floats) -> float | None:
 
 
 def ranking_verdict(rows: Sequence[Row]) -> str:
+    if len(rows) == 1:
+        return f"There is no other book, and no benchmark with bars, to rank {rows[0]['book']} against."
     leads = f"{rows[0]['book']} leads over {plural(rows[0]['days'], 'common day')}"
     readings = {row["verdict"] for row in rows[1:]} - {"the same"}
     if "too early to tell" in readings:

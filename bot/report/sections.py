@@ -7,7 +7,7 @@ import numpy as np
 
 from bot.core.errors import some
 from bot.report import history, orders, ranking, skill
-from bot.report.history import for_people, periods, totals
+from bot.report.history import periods, table_for_people, totals
 from bot.report.review import Review
 from bot.report.tables import Formats, Row, plural, without_empty
 
@@ -47,9 +47,9 @@ def pnl(review: Review) -> Section:
         return Section("P&L")
     recent = book.rows(slice(-31, None))
     spans = {"day": review.today, "week": periods(recent, "week")[-1], "month": periods(recent, "month")[-1]}
-    rows = [{"period": name} | for_people(totals(part)) for name, part in (spans | {"all": book}).items()]
+    rows = [{"period": name} | totals(part) for name, part in (spans | {"all": book}).items()]
     remarks = [_slippage(review), _correction(review)] if not book.is_simulated else []
-    return Section("P&L", "", without_empty(rows), history.FORMATS, list(filter(None, remarks)))
+    return Section("P&L", "", table_for_people(rows), history.FORMATS, list(filter(None, remarks)))
 
 
 def _slippage(review: Review) -> str:

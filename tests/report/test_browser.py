@@ -118,12 +118,11 @@ def test_every_kind_of_chart_draws_a_label_as_text(browser, tmp_path):
         charts.lines(HOSTILE, [1, 2, 3], series, marks=[(2, HOSTILE)]),
         charts.histogram(HOSTILE, series),
         charts.scatter(HOSTILE, {name: (values, values) for name, values in series.items()}, diagonal=True),
-        charts.heat_map(HOSTILE, [HOSTILE], ["row"], [[1.0]]),
         charts.bars(HOSTILE, [HOSTILE], [-1]),
     ]
     page.write_page(
         tmp_path / "page.html", HOSTILE, HOSTILE, page.section(HOSTILE, *parts, page.table([{HOSTILE: HOSTILE}]))
     )
     with opened(browser, tmp_path / "page.html") as tab:
-        assert [HOSTILE in text for text in tab.locator(".chart").all_text_contents()] == [True] * 5
+        assert [HOSTILE in text for text in tab.locator(".chart").all_text_contents()] == [True] * 4
         assert tab.locator("img, main a, main b").count() == 0

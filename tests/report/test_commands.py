@@ -134,6 +134,16 @@ def test_with_no_ledger_a_command_says_so_and_stores_nothing(tmp_path, command):
     assert not list(tmp_path.iterdir())
 
 
+def test_a_misspelt_workspace_is_not_taken_for_an_empty_one(tmp_path):
+    with pytest.raises(BadInput, match="no folder"):
+        run(Workspace(tmp_path / "nowhere"), "pnl", "--json")
+
+
+@pytest.mark.parametrize("command", ["orders", "trades"])
+def test_a_csv_without_rows_keeps_its_heading(traded, command):
+    assert shown(traded, command, "--symbol", "ZZZ", "--csv").split() == shown(traded, command, "--csv").split()[:1]
+
+
 def test_every_command_in_the_manual_runs(copy):
     manual = (Path(__file__).parents[2] / "docs" / "review.md").read_text("utf-8")
     commands = set(re.findall(r"`paperbot ([^`]+)`", manual))

@@ -77,6 +77,15 @@ def test_books_are_ranked_over_the_days_they_share(make_rig):
     assert "too few to tell from noise" in shown(rig.workspace, "pnl")
 
 
+def test_a_lone_book_without_a_benchmark_claims_no_lead_and_no_selection(make_rig):
+    rig = make_rig({MON: {"AAA": 1}}, bars=scaled(steady_bars(), "AAA", 1.1, WED))
+    rig.run_to(WED)
+    assert "no other book" in shown(rig.workspace, "pnl", "--by", "book")
+    for text in (shown(rig.workspace, "pnl"), shown(rig.workspace, "pnl", "--by", "day"), daily(rig.workspace, WED)):
+        assert "selection" not in text
+        assert re.search("price.moves", text)
+
+
 def test_luck_is_within_noise_and_a_real_edge_is_not():
     runs = np.random.default_rng(0).normal(0, 0.01, (200, 2, 250))
     assert Counter(gap_reading(*pair) for pair in runs)["beyond noise"] <= 3
