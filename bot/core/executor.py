@@ -42,12 +42,6 @@ class Executor:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    @property
-    def workers(self) -> int:
-        """How many tasks can run at once. Connects to the cluster, if there is one."""
-        self._start()
-        return self._workers
-
     def map(
         self,
         function: Callable[..., Result],
@@ -77,7 +71,6 @@ class Executor:
                 from bot.core.executor_cluster import Cluster
 
                 cluster = Cluster(self._cluster)
-                self._workers = cluster.slots
                 # Spare tasks wait at the scheduler, for workers that finish or join.
                 self._started = cluster, ThreadPoolExecutor(2 * cluster.slots + 8, "executor")
             elif self._started is None:

@@ -7,8 +7,7 @@ import queue
 import signal
 import sys
 import threading
-import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import IO, NoReturn
 
 from bot.core.errors import BotError
@@ -21,7 +20,6 @@ class Failure:
     """Stands for the result of a task that raised, ran out of time or lost its process."""
 
     reason: str
-    trace: str = field(default="", repr=False, compare=False)
 
 
 def send(pipe: IO[bytes], message: bytes) -> None:
@@ -45,7 +43,7 @@ def _outcome(task: bytes) -> bytes:
         return pickle.dumps(function(*arguments))
     except (Exception, SystemExit) as error:  # noqa: BLE001 - whatever a task raises is its outcome
         reason = str(error) if isinstance(error, BotError) else f"{type(error).__name__}: {error}"
-        return pickle.dumps(Failure(reason.strip().removesuffix(":"), traceback.format_exc()))
+        return pickle.dumps(Failure(reason.strip().removesuffix(":")))
 
 
 def _listen(pipe: IO[bytes], tasks: "queue.SimpleQueue[bytes]") -> NoReturn:
