@@ -10,7 +10,7 @@ from typing import Any
 from bot.core.config import Config
 from bot.core.errors import BadInput, suggest
 from bot.core.files import read_text
-from bot.core.names import canonical_symbol
+from bot.core.names import canonical_symbol, plain_name
 from bot.forecast.bayes import NaiveBayes
 from bot.forecast.ensemble import Ensemble
 from bot.forecast.estimator import LEAST_SAMPLES, Estimator, Sharing
@@ -117,6 +117,10 @@ class Catalog:
         if kind != "custom":
             checked = (Ensemble if kind == "ensemble" else ESTIMATORS[kind]).checked(settings, where)
             return Spec(kind, checked.model_dump(mode="json"))
+        try:
+            plain_name(base)
+        except ValueError as error:
+            raise BadInput(f"Rename forecasters/{base}.py: {error}") from None
         Garch.checked({key: settings[key] for key in Estimator.model_fields if key in settings}, where)
         return Spec(kind, dict(settings), base, read_text(self._files[base]))
 

@@ -112,7 +112,8 @@ class Desk:
         self.notes.extend(f"{symbol}: {why}" for symbol, why in problems.items())
         bars = self.market.load(needed)
         if not has_bar(bars)[:, : len(symbols)].any():
-            raise BadInput(f"There are no bars for {some(symbols)}. {next(iter(problems.values()), '')}")
+            cause = next(iter(problems.values()), "See `paperbot data check`.")
+            raise BadInput(f"There are no bars for {some(symbols)} up to {self.market.last_complete_day()}. {cause}")
         return bars
 
     def _newest(self, name: str, symbol: str, day: date, serving: InService | None) -> Fit | None:

@@ -99,6 +99,12 @@ def test_predict_gives_the_band_of_a_forecaster_that_has_only_quantiles(make_des
     assert row["high_80"] == pytest.approx(BARS.close[-1, 0] * np.exp(0.02))
 
 
+def test_a_forecasters_file_name_must_be_a_plain_name(make_desk, workspace):
+    write_forecaster(workspace, "echo, old", ECHO)
+    with pytest.raises(BotError, match="Rename forecasters/echo, old"):
+        make_desk().predict("echo, old", "AAA", 1, {})
+
+
 @pytest.mark.parametrize("command", ["train", "evaluate", "tune"])
 def test_with_no_model_in_the_config_a_command_asks_for_one(tmp_path, command):
     assert "--model" in paperbot(make_workspace(tmp_path, BARS, forecast={"models": []}), command, status=2).stderr
