@@ -44,8 +44,10 @@ def main() -> None:
         app()
     except (BotError, OSError) as error:
         from bot.core.secrets import redact
+        from bot.report.tables import printable
 
-        typer.echo(f"paperbot: {redact(str(error))}", err=True)
+        for line in f"paperbot: {redact(str(error))}".splitlines():
+            typer.echo(printable(line), err=True)
         sys.exit(error.exit_status if isinstance(error, BotError) else 1)
     finally:
         gc.freeze()

@@ -18,7 +18,7 @@ _BINS = range(len(BIN_EDGES) - 1)
 
 # Stored in the ledger by position: add columns only at the end, with a migration.
 SUMS = (
-    *("forecasts", "returns", "squared_error", "no_change_error"),
+    *("forecasts", "returns", "squared_error", "no_change_error", "realised"),
     *("directions", "hits", "rises", "brier", "base_brier"),
     *("bands", "covered", "quantiles", "pinball", "garch_pinball"),
     *("ranked", "rank_ic"),
@@ -87,7 +87,7 @@ def day_sums(model: Forecasts, baseline: Forecasts | None, horizon: int, realise
     bins = np.digitize(p_up, BIN_EDGES[1:-1])
     columns = [
         *totals(has_return | has_direction | has_band),
-        *totals(has_return, (realised - expected) ** 2, realised**2),
+        *totals(has_return, (realised - expected) ** 2, realised**2, realised),
         *totals(has_direction, (p_up > 0.5) == rose, rose, (p_up - rose) ** 2, (base_rate - rose) ** 2),
         *totals(has_band, (low <= realised) & (realised <= high)),
         *totals(np.isfinite(loss + garch_loss), loss, garch_loss),
@@ -133,6 +133,9 @@ def scorecard(sums: Floats, horizon: int) -> Scorecard:
     # A forecast that never changes can beat a baseline that has gone stale. To count as skill, it must also beat
     # the best such forecast, chosen with hindsight.
     constant_brier = rises * (1 - always_up) ** 2 + (directions - rises) * always_up**2
+    drift = daily["realised"].sum() / max(daily["returns"].sum(), 1)
+    constant_error = daily["no_change_error"] - 2 * drift * daily["realised"] + drift**2 * daily["returns"]
+    lower_error = "better" if loss_ratio(daily["squared_error"], constant_error, horizon).below(1) else CONSTANT
     more_hits = "better" if ratio(hits - (directions - rises), directions, horizon).above(0) else CONSTANT
     lower_brier = "better" if loss_ratio(daily["brier"], constant_brier, horizon).below(1) else CONSTANT
     # A model that has said "up" every time so far is still uncertain by one day's calls.
@@ -140,7 +143,7 @@ def scorecard(sums: Floats, horizon: int) -> Scorecard:
     hit_rate = ratio(hits - rises, directions, horizon, least_variance=one_day).plus(always_up)
     coverage = ratio(daily["covered"], daily["bands"], horizon, least_variance=BAND_SHARE * (1 - BAND_SHARE))
 
-    add("mse_vs_no_change", losses("squared_error", "no_change_error"), 1.0, "worse", "better")
+    add("mse_vs_no_change", losses("squared_error", "no_change_error"), 1.0, "worse", lower_error)
     add("hit_rate", hit_rate.within(0, 1), always_up, more_hits, "worse")
     add("brier_vs_base", losses("brier", "base_brier"), 1.0, "worse", lower_brier)
     add("rank_ic", ratio(daily["rank_ic"], daily["ranked"], horizon).within(-1, 1), 0.0, "better", "worse")

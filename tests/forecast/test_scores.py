@@ -130,7 +130,8 @@ def test_beating_a_stale_baseline_with_a_constant_is_no_skill():
     card = scorecard(day_sums(model, None, 1, random_walk(rng, 1000, 20, 1) - 0.004), 1)
     assert card["brier_vs_base_high"] < 1
     assert card["hit_rate_low"] > card["hit_rate_baseline"]
-    assert readings(card, ("brier_vs_base", "hit_rate")) == {"matched by a constant forecast"}
+    assert card["mse_vs_no_change_high"] < 1
+    assert readings(card, ("mse_vs_no_change", "brier_vs_base", "hit_rate")) == {"matched by a constant forecast"}
 
 
 @pytest.mark.parametrize("horizon", [1, 5, 10])
