@@ -10,8 +10,8 @@ from pydantic import AfterValidator
 from bot.core.arrays import Dates, Floats
 from bot.core.errors import suggest
 from bot.core.names import canonical_symbol
-from bot.forecast.risk import earnings_due, trend, usual_range
-from bot.forecast.series import LEAST_VOLATILITY, Series, decayed_sum, ema, lagged, recent_mean
+from bot.forecast.risk import earnings_due, results_out, trend, usual_range
+from bot.forecast.series import LEAST_VOLATILITY, Series, ema, lagged, recent_mean
 
 LOOKBACK = 300  # trading days before its first forecast that a model reads
 OTHER_SYMBOL = "symbol:"
@@ -31,7 +31,7 @@ def _earnings(series: Series) -> Iterator[Floats]:
     today, *due = earnings_due(series)
     yield from (due[0], due[0] * series.surge.clip(-0.3, 1), due[1])
     yield from (np.sqrt(np.add.reduce([day**2 for day in week])) for week in (due[:5], due[5:]))
-    yield from (series.shock, today * series.shock, np.sqrt(decayed_sum(series.shock**2, 0.93)))
+    yield from (series.shock, today * series.shock, results_out(series))
 
 
 _MEASURES: dict[str, Callable[[Series], Floats]] = {

@@ -23,7 +23,7 @@ from bot.forecast.store import Fit, Store, digest
 from bot.market.bars import Bars
 
 Advance = Callable[[int, int], None]
-METHOD = 5  # part of every key: raise it when a change to the code makes stored fits wrong
+METHOD = 6  # part of every key: raise it when a change to the code makes stored fits wrong
 MANY_FORECASTS = 50_000  # symbol-days that are worth starting workers for
 
 

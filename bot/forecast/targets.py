@@ -20,7 +20,6 @@ LARGEST_TARGET = 18
 MOST_SAMPLES = 100_000  # enough to measure a mean or a quantile of the training set
 PRIOR_DAYS = 10_000  # how many of a symbol's own days count as much as the pool's share of rises
 DOUBT_DAYS = 50  # for each day of a horizon: the history at which its own quantiles count for half
-UNSEEN_WIDENING = 0.012  # bands that fit the training days are this much too narrow for later ones
 QUANTILE_PARTS = 3
 TAILS = np.array([[0.3], [0.15], [-0.15], [0], [-0.15], [0.15], [0.3]], np.float32)
 CENTRE_SCALE = 0.2  # the centre is nearly all noise, so it learns slowly
@@ -145,13 +144,12 @@ class Returns(Target):
         shape = (-1, len(self.outputs), self.horizon)
         unit, usual = likely_move(series, self.horizon, (days.rows, days.symbols))[:, None], fitted["usual"]
         ahead = 1 + np.arange(usual.shape[-1]) % self.horizon
-        trusted = (1 - self.shrink) ** (ahead**0.25)  # the further ahead, the more of what was learnt is noise
+        trusted = (1 - self.shrink) ** np.sqrt(ahead)  # the further ahead, the more of what was learnt is noise
         direct = term_values(fitted["terms"], inputs, days.rows, days.symbols) @ fitted["slopes"]
         if not self.quantiles:
             return self._forecasts(fitted, days, unit * (usual + direct + trusted * outputs).reshape(shape))
         spread, tails, centre = np.split(outputs[:, None], QUANTILE_PARTS, axis=-1)
         centre = trusted * centre + direct[:, None] / CENTRE_SCALE
-        spread = spread + UNSEEN_WIDENING * np.sqrt(ahead)
         quantiles = np.sort(reshaped_quantiles(usual, spread, tails, centre)[..., : self.horizon].swapaxes(1, 2))
         shift = CENTRE_SCALE * centre.reshape(shape)
         # Half of all outcomes lie between the quartiles, which gives the density that a shift moves past zero.
