@@ -1,5 +1,8 @@
 """`demo` and `init`."""
 
+import shlex
+import shutil
+import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -30,8 +33,9 @@ def demo(
     typer.echo(f"Trading {data or 'the S&P 500 and NASDAQ'} on the simulator for {days} days. The models train first.")
     run_demo(workspace, data, days, typer.echo)
     typer.echo(f"\nOpen {workspace.logs / 'report.html'}, or try:")
+    program = "paperbot" if shutil.which("paperbot") else sys.argv[0]  # `make demo` leaves it off the PATH
     for command in ("pnl", "score", "positions"):
-        typer.echo(f"  paperbot -C {workspace.root} {command}")
+        typer.echo(f"  {program} -C {shlex.quote(str(workspace.root))} {command}")
 
 
 @app.command(epilog="Example: paperbot init mybot --broker alpaca")
