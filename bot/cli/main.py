@@ -10,7 +10,12 @@ import typer
 from bot.cli import backtest, data, evaluate, maintain, models, operate, review, run, setup, strategies, tune
 from bot.core.errors import BotError
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"max_content_width": 120},
+)
 for module in (setup, run, review, operate, maintain, strategies, backtest, models, evaluate, tune, data):
     app.add_typer(module.app)
 

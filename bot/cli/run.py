@@ -65,10 +65,10 @@ def run(
 
 
 def print_orders(orders: "list[Order]", remark: str, as_json: bool = False, as_csv: bool = False) -> None:
-    from bot.cli.output import print_table
+    from bot.cli.output import print_table, say
 
     fields = ("symbol", "side", "quantity", "amount", "last_close", "reason")
-    typer.echo(remark, err=as_json or as_csv)
+    say(remark, aside=as_json or as_csv)
     rows = [{"date": order.day} | {name: getattr(order, name) for name in fields} for order in orders]
     print_table(rows, as_json=as_json, as_csv=as_csv)
 
@@ -86,7 +86,8 @@ def status(context: typer.Context, as_json: AsJson = False, as_csv: AsCsv = Fals
     if as_json or as_csv:
         print_table([vars(found) | {"problems": " ".join(found.problems)}], as_json=as_json, as_csv=as_csv)
     else:
-        say(f"{'Healthy' if found.healthy else 'Needs attention'}. {found.summary}")
+        is_busy = found.running and not found.problems
+        say(f"{'Healthy' if found.healthy else 'Busy' if is_busy else 'Needs attention'}. {found.summary}")
         lines = [
             *(("Problem", problem) for problem in found.problems),
             ("Halted", found.halted and f"{found.halted}; `paperbot resume` goes on"),

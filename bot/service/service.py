@@ -10,7 +10,7 @@ from bot.core.errors import BadInput, BotError
 from bot.core.executor import Executor
 from bot.core.secrets import redact
 from bot.core.workspace import Workspace
-from bot.ledger.journal import Fact
+from bot.ledger.journal import Fact, Step
 from bot.ledger.ledger import open_ledger
 from bot.service.context import Context
 from bot.service.evening import LateData, run_evening
@@ -31,6 +31,7 @@ class Service:
         """Raises BadInput, and starts no ledger, if there is no good setup to run."""
         self._workspace, self._clock = workspace, clock
         self._reloader = Reloader()
+        self._announced: tuple[datetime, Step] | None = None
         self._fetched: date | None = None
         self._failed: tuple[datetime, datetime] | None = None  # when, and until when to wait
         self.publisher = Publisher()
@@ -102,6 +103,9 @@ class Service:
             logger.info("Morning step for {}", day)
             run_morning(context, day)
             logger.info("Morning step for {} done", day)
+        if (upcoming := next_due(context.calendar, self._clock.now())) != self._announced:
+            self._announced = upcoming
+            logger.info("Nothing is due until the {1} step, on {0:%a %Y-%m-%d at %H:%M %Z}", *upcoming)
 
     def _evening_is_due(self, day: date) -> bool:
         """Also due again after an edit or a command that calls for new decisions, until the morning has traded."""

@@ -77,8 +77,8 @@ def read_status(workspace: Workspace, ledger: Ledger) -> Status:
     status.time, status.rehearsal, status.last_evening = now, clock.rehearsal, journal.last_finished("evening")
     day, step = last_due(calendar, now)
     done = journal.finished(day, step) is not None
-    cure = "" if done or status.running else " The service is not running: start `paperbot run`."
-    status.summary = f"The {step} step of {day} is {'done' if done else 'NOT done'}.{cure}"
+    cure = " The service is at work on it." if status.running else " The service is not running: start `paperbot run`."
+    status.summary = f"The {step} step of {day} is {'done' if done else 'NOT done'}.{'' if done else cure}"
     when, upcoming = next_due(calendar, now)
     status.next_step = f"{upcoming}, {when:%a %Y-%m-%d %H:%M %Z}"
     halted = journal.halted()
