@@ -1,6 +1,7 @@
 """What runs inside a worker process: tasks arrive on standard input and outcomes leave on standard output."""
 
 import ctypes
+import gc
 import os
 import pickle
 import queue
@@ -65,6 +66,7 @@ def serve() -> NoReturn:
     nowhere = os.open(os.devnull, os.O_RDWR)
     os.dup2(nowhere, 0)
     os.dup2(nowhere, 2)
+    gc.set_threshold(100_000)  # collecting as often as usual adds a fifth to TensorFlow's import
     tasks: queue.SimpleQueue[bytes] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(inbox, tasks), daemon=True).start()
     while True:

@@ -14,7 +14,7 @@ from bot.forecast.catalog import Catalog
 from bot.forecast.ensemble import combine
 from bot.forecast.fitting import METHOD, Advance, Fitter, Outcome, Readiness, Request, Workers, fingerprint
 from bot.forecast.forecasts import Forecasts
-from bot.forecast.renewal import InService, Post
+from bot.forecast.renewal import InService, Post, code_of
 from bot.forecast.series import has_bar
 from bot.forecast.store import Fit, Store, digest
 from bot.forecast.walk import Walk
@@ -138,6 +138,9 @@ class Models:
         served.in_service[post.name] = post.serving
         if post.expired(row):
             served.notes.append(f"{post.name}: no forecasts, as the model of {post.serving.trained_on} is too old")
+            return
+        if post.serving.code != code_of(self.spec(post.name)):  # its fit means nothing to the edited code
+            served.notes.append(f"{post.name}: no forecasts until the edited forecaster has trained")
             return
         try:
             served.forecasts[post.name] = self.forecast(post.fits, bars, symbols, row)

@@ -167,6 +167,15 @@ def test_a_replacement_that_says_nothing_is_refused(make_models, workspace, rene
     assert (second.model_ids, "gives no forecasts" in second.notes[0]) == (first.model_ids, True)
 
 
+def test_an_edited_forecaster_that_cannot_train_is_not_run_on_the_old_fit(make_models, workspace, renewal):
+    write_forecaster(workspace, "recent", RECENT)
+    first = serve(make_models({}), ["recent"], renewal - 3)
+    write_forecaster(workspace, "recent", RECENT.replace('{"mean":', '1 / 0 and {"mean":'))
+    second = serve(make_models({}), ["recent"], renewal - 2, first.in_service)
+    assert (list(first.forecasts), list(second.forecasts)) == (["recent"], [])
+    assert "until the edited forecaster has trained" in second.notes[-1]
+
+
 def test_a_symbol_whose_training_fails_keeps_its_last_fit_and_stops_no_other(make_models, workspace, renewal):
     write_forecaster(workspace, "recent", RECENT)
     models = make_models({"recent": {"scope": "symbol"}})
