@@ -153,4 +153,5 @@ class Book:
         stored = unpack(content)
         arrays = {field.name: stored[field.name] for field in fields(cls)}
         values: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in arrays.items()}
-        return cls(**values | {"symbols": tuple(arrays["symbols"].tolist())})
+        values["symbols"] = tuple(values["symbols"].tolist())
+        return cls(**values)
