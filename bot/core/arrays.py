@@ -38,3 +38,12 @@ def reorder(
     taken = values[(slice(None),) * axis + (indices,)]
     taken.swapaxes(0, axis)[indices < 0] = fill
     return np.ascontiguousarray(taken)
+
+
+def fill_forward(values: Floats) -> Floats:
+    """Each NaN in a (day, symbol) array becomes the last value before it. With none, the same array comes back."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    rows = np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))[:, None]), axis=0)
+    return np.take_along_axis(values, rows, axis=0)

@@ -9,11 +9,12 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bot.core.arrays import fill_forward
 from bot.core.errors import BadInput
 from bot.forecast.estimator import Estimator, Fitted
 from bot.forecast.features import LOOKBACK
 from bot.forecast.forecasts import Forecasts
-from bot.forecast.series import Series, carried_forward, has_bar
+from bot.forecast.series import Series, has_bar
 from bot.market.bars import FIELDS, Bars
 
 BASE_RATE = "paperbot_base_rate"
@@ -78,7 +79,7 @@ def _checked(name: str, given: ArrayLike, shape: tuple[int, ...]) -> np.ndarray:
 
 def _as_known(bars: Bars) -> Bars:
     """A copy whose adjusted prices equal the close on the last day, so that later dividends do not show."""
-    scale = carried_forward(bars.close / np.where(has_bar(bars), bars.adj_close, np.nan))[-1]
+    scale = fill_forward(bars.close / np.where(has_bar(bars), bars.adj_close, np.nan))[-1]
     copies = {name: getattr(bars, name).copy() for name in FIELDS}
     return replace(bars, dates=bars.dates.copy(), **copies | {"adj_close": bars.adj_close * scale})
 

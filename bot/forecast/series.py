@@ -8,7 +8,7 @@ from math import log
 import numpy as np
 from numpy.typing import DTypeLike
 
-from bot.core.arrays import Dates, Flags, Floats
+from bot.core.arrays import Dates, Flags, Floats, fill_forward
 from bot.forecast.forecasts import Forecasts
 from bot.market.bars import Bars
 
@@ -50,12 +50,6 @@ def recent_mean(values: Floats, span: float) -> Floats:
     known = np.isfinite(values)
     sums = decayed_sum(np.stack([np.where(known, values, 0), known], axis=1), 1 - 2 / (span + 1))
     return sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
-
-
-def carried_forward(values: Floats) -> Floats:
-    """Each NaN replaced by the last value before it."""
-    rows = np.where(np.isfinite(values), np.arange(len(values))[:, None], 0)
-    return np.take_along_axis(values, np.maximum.accumulate(rows), axis=0)
 
 
 class Series:
@@ -103,7 +97,7 @@ class Series:
 
     def other_close(self, symbol: str) -> Floats:
         closes = np.where(has_bar(self.related), self.related.adj_close, np.nan)
-        return self.closed_up(carried_forward(closes[:, [self.related.symbols.index(symbol)]]))
+        return self.closed_up(fill_forward(closes[:, [self.related.symbols.index(symbol)]]))
 
     @cached_property
     def volume(self) -> Floats:

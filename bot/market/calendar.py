@@ -80,6 +80,10 @@ class Calendar:
             self._cover(self.today(now))
         return self._day(int(self._schedule.closes.searchsorted(now.timestamp(), side="right")) - 1)
 
+    def last_complete(self, now: datetime) -> date:
+        """The last day whose bar is final."""
+        return self.last_closed(now - SETTLE_TIME)
+
     def _row(self, day: date) -> int:
         if not self.is_session(day):
             raise ValueError(f"{self.name} is closed on {day}")

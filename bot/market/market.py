@@ -32,7 +32,7 @@ class Market:
         self._workspace, self._config, self._clock = workspace, config, clock
 
     def last_complete_day(self) -> date:
-        return self.calendar.last_closed(self._clock.now() - SETTLE_TIME)
+        return self.calendar.last_complete(self._clock.now())
 
     def last_ended_day(self) -> date:
         """Like `last_complete_day`, for an instrument that also trades when the exchange is closed."""

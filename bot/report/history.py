@@ -24,6 +24,7 @@ FORMATS = (
     | dict.fromkeys(("pnl_pct", "benchmark_pct", "return", "benchmark"), RETURN)
     | dict.fromkeys(("equity", "slippage"), MONEY)
 )
+DAYS_A_YEAR = 252
 _KINDS: dict[str, Any] = {"day": "datetime64[D]", "strategy": object, "rule": object}
 _A_MONDAY = np.datetime64("1970-01-05")
 # A benchmark with fewer of a period's days than this is no fair comparison.
@@ -112,6 +113,12 @@ def drawdowns(returns: Floats) -> Floats:
     growth = np.cumprod(1 + returns)
     below: Floats = 1 - growth / np.maximum.accumulate(np.maximum(growth, 1))
     return below
+
+
+def sharpe(returns: Floats) -> float | None:
+    """Yearly, from daily returns, with cash earning nothing."""
+    spread = returns.std(ddof=1) if len(returns) > 1 else 0.0
+    return float(returns.mean() / spread * DAYS_A_YEAR**0.5) if spread else None
 
 
 def totals(book: History) -> Row:

@@ -7,11 +7,10 @@ import numpy as np
 
 from bot.core.arrays import Floats
 from bot.forecast.scores_interval import days_needed, ratio
-from bot.report.history import History, compounded, drawdowns
+from bot.report.history import History, compounded, drawdowns, sharpe
 from bot.report.tables import RETURN, SHARE, Row, plural
 
 FORMATS = {"return": RETURN, "gap_to_leader": "z.2%", "sharpe": "z.2f", "max_drawdown": SHARE, "invested": ".0%"}
-_YEAR = 252
 
 
 def gap_reading(first: Floats, second: Floats) -> str:
@@ -45,18 +44,12 @@ def ranking_rows(books: Sequence[History], benchmark: str) -> list[Row]:
             "return": compounded(returns),
             "gap_to_leader": compounded(returns) - compounded(best),
             "verdict": gap_reading(returns, best) if place > 1 else "leader",
-            "sharpe": _sharpe(returns),
+            "sharpe": sharpe(returns) if len(returns) >= days_needed(1) else None,
             "max_drawdown": float(drawdowns(returns).max()),
             "invested": invested,
         }
         for place, (name, strategy, returns, invested) in enumerate(runs, start=1)
     ]
-
-
-def _sharpe(returns: Floats) -> float | None:
-    if len(returns) < days_needed(1) or not returns.std():
-        return None
-    return float(returns.mean() / returns.std(ddof=1) * _YEAR**0.5)
 
 
 def ranking_verdict(rows: Sequence[Row]) -> str:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bot.core.arrays import Dates, Floats
+from bot.core.arrays import Dates, Floats, fill_forward
 from bot.core.clock import Clock
 from bot.core.config import Config
 from bot.core.errors import BadInput, BotError, suggest
@@ -19,7 +19,6 @@ from bot.core.workspace import Workspace
 from bot.forecast.forecasts import ARRAYS, Forecasts
 from bot.market.bars import Bars
 from bot.market.market import Market
-from bot.trade.actions import fill_forward
 from bot.trade.day import MAX_HISTORY, Evidence, Need
 from bot.trade.loader import StrategySpec, find_strategy
 from bot.trade.replay import Replay, replay_in_worker

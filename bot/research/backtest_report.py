@@ -7,7 +7,8 @@ import numpy as np
 
 from bot.core.arrays import Floats
 from bot.report import charts, page
-from bot.research.backtest import YEARLY, Backtest
+from bot.report.history import DAYS_A_YEAR, drawdowns, sharpe
+from bot.research.backtest import Backtest
 from bot.trade.trips import trip_summary
 
 FORMATS = {
@@ -35,7 +36,7 @@ def figures(result: Backtest) -> list[dict[str, Any]]:
     rows = []
     for name, replay in result.replays.items():
         traded = (replay.holdings.bought_value + replay.holdings.sold_value).sum(axis=1)[1:] / 2
-        turnover = float((traded / replay.equity[:-1]).mean() * YEARLY)
+        turnover = float((traded / replay.equity[:-1]).mean() * DAYS_A_YEAR)
         invested = float(1 - (replay.cash / replay.equity)[1:].mean())
         rows.append(_row(name, replay.equity, turnover, invested) | trip_summary(result.trips[name]))
     if result.benchmark_equity is not None:
@@ -43,8 +44,8 @@ def figures(result: Backtest) -> list[dict[str, Any]]:
     return rows
 
 
-def drawdown(equity: Floats) -> Floats:
-    return 1 - equity / np.maximum.accumulate(equity)
+def _returns(equity: Floats) -> Floats:
+    return equity[1:] / equity[:-1] - 1
 
 
 def sharpe_interval(returns: Floats) -> tuple[float | None, float | None]:
@@ -55,7 +56,7 @@ def sharpe_interval(returns: Floats) -> tuple[float | None, float | None]:
     block = np.full(_BLOCK_DAYS, 1 / _BLOCK_DAYS)
     drawn = np.random.default_rng(0).integers(len(returns), size=(_RESAMPLES, len(returns) // _BLOCK_DAYS))
     mean, square = (np.convolve(wrapped**power, block, "valid")[drawn].mean(axis=1) for power in (1, 2))
-    ordered = np.sort(mean / np.sqrt(np.maximum(square - mean**2, 1e-18)) * np.sqrt(YEARLY))
+    ordered = np.sort(mean / np.sqrt(np.maximum(square - mean**2, 1e-18)) * np.sqrt(DAYS_A_YEAR))
     return float(ordered[_RESAMPLES // 40]), float(ordered[-_RESAMPLES // 40 - 1])
 
 
@@ -64,7 +65,7 @@ def write_backtest_page(path: Path, result: Backtest, rows: list[dict[str, Any]]
     benchmark = {} if result.benchmark_equity is None else {result.benchmark: result.benchmark_equity}
 
     def falls(curves: dict[str, Floats]) -> dict[str, Floats]:
-        return {name: -drawdown(curve) for name, curve in curves.items()}
+        return {name: np.append(0, -drawdowns(_returns(curve))) for name, curve in curves.items()}
 
     page.write_page(
         path,
@@ -80,17 +81,16 @@ def write_backtest_page(path: Path, result: Backtest, rows: list[dict[str, Any]]
 
 
 def _row(name: str, equity: Floats, turnover: float, invested: float) -> dict[str, Any]:
-    returns = equity[1:] / equity[:-1] - 1
-    spread = returns.std(ddof=1) if len(returns) > 1 else 0.0
+    returns = _returns(equity)
     low, high = sharpe_interval(returns)
     return {
         "strategy": name,
         "final_equity": float(equity[-1]),
-        "cagr": float((equity[-1] / equity[0]) ** (YEARLY / len(returns)) - 1),
-        "sharpe": float(returns.mean() / spread * np.sqrt(YEARLY)) if spread else None,
+        "cagr": float((equity[-1] / equity[0]) ** (DAYS_A_YEAR / len(returns)) - 1),
+        "sharpe": sharpe(returns),
         "sharpe_low": low,
         "sharpe_high": high,
-        "max_drawdown": float(drawdown(equity).max()),
+        "max_drawdown": float(drawdowns(returns).max()),
         "turnover": turnover,
         "invested": invested,
     }

@@ -35,14 +35,11 @@ def operating(workspace: Workspace) -> Iterator[Context]:
 
 def halt(context: Context, symbol: str) -> list[Order]:
     """Stop new orders, and return the open ones that were canceled."""
-    account = context.ledger.books.active(ACCOUNT)
-    known = (
-        {EVERYTHING, *context.market.symbols(), *(account.book.symbols if account else ())}
-        if symbol != EVERYTHING
-        else {symbol}
-    )
-    if symbol not in known:
-        raise BadInput(f"The bot does not trade {symbol}. {suggest(symbol, known - {EVERYTHING})}")
+    if symbol != EVERYTHING:
+        account = context.ledger.books.active(ACCOUNT)
+        known = {*context.market.symbols(), *(account.book.symbols if account else ())}
+        if symbol not in known:
+            raise BadInput(f"The bot does not trade {symbol}. {suggest(symbol, known)}")
     context.ledger.journal.halt(symbol, context.clock.now())
     _record(context, f"Halted {_in_words(symbol)}")
     with context.trade_lock:

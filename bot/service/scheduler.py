@@ -12,7 +12,6 @@ from bot.core.clock import Clock, Stopping
 from bot.core.errors import BotError
 from bot.core.executor import Executor
 from bot.core.workspace import Workspace
-from bot.market.calendar import SETTLE_TIME
 from bot.service.log import log_to_file
 from bot.service.service import Service
 from bot.service.status import broker_in_words, service_lock
@@ -105,4 +104,4 @@ def rehearse(service: Service, until: datetime, after_tick: Callable[[], None] =
 
 def _next_evening(service: Service, now: datetime) -> datetime:
     calendar = service.context.calendar
-    return evening_time(calendar, calendar.next(calendar.last_closed(now - SETTLE_TIME)))
+    return evening_time(calendar, calendar.next(calendar.last_complete(now)))

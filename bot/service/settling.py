@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bot.core.arrays import Floats, Ints, reorder
+from bot.core.arrays import Floats, Ints, fill_forward, reorder
 from bot.ledger.books import StoredBook
 from bot.market.bars import Bars
 from bot.service.context import Context
 from bot.service.desk import Desk, TradingDay
-from bot.trade.actions import Basis, distribution_yields, fill_forward
+from bot.trade.actions import Basis, distribution_yields
 from bot.trade.orders import Order
 
 

@@ -23,7 +23,7 @@ def trading_ends(calendar: Calendar, day: date) -> datetime:
 
 
 def last_due(calendar: Calendar, now: datetime) -> tuple[date, Step]:
-    complete = calendar.last_closed(now - SETTLE_TIME)
+    complete = calendar.last_complete(now)
     following = calendar.next(complete)
     return (following, "morning") if now >= morning_time(calendar, following) else (complete, "evening")
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.arrays import Dates, Floats, pack, reorder, unpack
+from bot.core.arrays import Dates, Floats, fill_forward, pack, reorder, unpack
 from bot.market.bars import Bars
 
 SMALLEST_DISTRIBUTION = 1e-4
@@ -18,14 +18,6 @@ YIELDS_KEPT = 10
 LOOKBACK_DAYS = 260
 _NOISE_DAYS = 60
 _FEWEST_FALLS = 4
-
-
-def fill_forward(values: Floats) -> Floats:
-    missing = np.isnan(values)
-    if not missing.any():
-        return values
-    rows = np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))[:, None]), axis=0)
-    return np.take_along_axis(values, rows, axis=0)
 
 
 def distribution_yields(bars: Bars) -> Floats:

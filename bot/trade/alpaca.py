@@ -5,7 +5,6 @@ from collections import deque
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from email.utils import format_datetime
-from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -18,6 +17,7 @@ from bot.core.clock import Clock
 from bot.core.config import PAPER_URL, BrokerSettings
 from bot.core.errors import BadInput, BotError
 from bot.core.secrets import redact
+from bot.market.alpaca_sdk import restrain
 from bot.trade.orders import Order
 
 REQUESTS_A_MINUTE = 190  # Alpaca allows 200
@@ -63,11 +63,8 @@ class Alpaca:
         self._is_stand_in = settings.url != PAPER_URL
         # Raw answers, since the SDK's models reject a whole list for one new enum value.
         self._client: Any = TradingClient(*keys, paper=True, raw_data=True, url_override=settings.url)
-        self._client._retry = 0  # it would send an order again after a 504
-        session = self._client._session
-        session.request = partial(session.request, timeout=settings.timeout_seconds)
-        session.hooks["response"].append(self._read_rate_limit)
-        session.trust_env = not self._is_stand_in  # a proxy must not be handed what is meant for loopback
+        restrain(self._client, settings.timeout_seconds, is_stand_in=self._is_stand_in)
+        self._client._session.hooks["response"].append(self._read_rate_limit)
 
     def account(self) -> Json:
         account: Json = self._get("/account", needs="id")

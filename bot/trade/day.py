@@ -9,10 +9,9 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from bot.core.arrays import Flags, Floats, Ints
+from bot.core.arrays import Flags, Floats, Ints, fill_forward
 from bot.forecast.forecasts import MAX_HORIZON, Forecasts
 from bot.market.bars import Bars
-from bot.trade.actions import fill_forward
 from bot.trade.book import DUST, Book
 
 if TYPE_CHECKING:

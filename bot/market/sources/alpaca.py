@@ -14,6 +14,7 @@ from alpaca.data.historical import StockHistoricalDataClient
 from bot.core.clock import Clock
 from bot.core.config import DataSettings
 from bot.core.errors import BadInput
+from bot.market.alpaca_sdk import restrain
 from bot.market.calendar import Calendar
 from bot.market.exchanges import foreign_exchange, is_share
 from bot.market.history import ADJ_CLOSE, CLOSE, SPLIT, History, from_columns, joined, tidy
@@ -35,11 +36,7 @@ class Alpaca:
         self._settings, self._calendar = settings, calendar
         self._patience = Patience(clock, _WAITS)
         self._client = StockHistoricalDataClient(*keys, raw_data=True, url_override=settings.url)
-        # alpaca-py has no timeout, and its own retries sleep on the wall clock.
-        self._client._retry = 0
-        session = self._client._session
-        session.request = partial(session.request, timeout=settings.timeout_seconds)
-        session.trust_env = settings.url is None
+        restrain(self._client, settings.timeout_seconds, is_stand_in=settings.url is not None)
 
     def origin(self, symbol: str) -> Origin:
         return Origin(f"alpaca ({self._settings.feed})", str(self._settings.start))
