@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks.timing import paperbot, run, seconds, side_by_side
 from benchmarks.workspaces import configured, load
-from bot.trade.actions import distribution_yields
-from bot.trade.day import Evidence
-from bot.trade.loader import find_strategy
-from bot.trade.replay import replay
+from bot.market.corporate_actions import distribution_yields
+from bot.portfolio.replay import replay
+from bot.strategy.day import MarketView
+from bot.strategy.loader import find_strategy
 
 PEER = Path(__file__).parent / "peers" / "momentum.py"
 FIRST, LAST = date(2012, 9, 4), date(2022, 8, 31)
@@ -26,7 +26,7 @@ def compare(prices, peers):
         spec = find_strategy("momentum", config, workspace)
 
         def engine():
-            return replay(spec, Evidence(bars, {}), bars.row(FIRST), config)
+            return replay(spec, MarketView(bars, {}), bars.row(FIRST), config)
 
         turns = [(seconds(engine), json.loads(run([peers, PEER, "bt", prices, FIRST, LAST]))) for _ in range(3)]
         bt = statistics.median(peer["seconds"] for _, peer in turns)

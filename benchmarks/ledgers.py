@@ -7,19 +7,19 @@ import numpy as np
 
 from bot.core.config import ACCOUNT
 from bot.forecast.forecasts import BASELINE, LEVELS, MAX_HORIZON, SCORED_HORIZONS, Forecasts
-from bot.forecast.scores import day_sums
-from bot.ledger.books import SIMULATOR
-from bot.ledger.forecasts import Outcome
-from bot.ledger.journal import Fact
+from bot.forecast.scoring.scorecard import day_sums
 from bot.ledger.ledger import open_ledger
+from bot.ledger.queries.book_store import SIMULATOR
+from bot.ledger.queries.forecast_store import ForecastOutcome
+from bot.ledger.queries.journal import Fact
 from bot.market.calendar import load_calendar
-from bot.trade.actions import Basis, distribution_yields
-from bot.trade.book import Book, Fills
-from bot.trade.decision import decide
-from bot.trade.loader import StrategySpec
-from bot.trade.orders import OrderIds, Purpose, State
-from bot.trade.simulator import fill_at_open
-from bot.trade.strategy import Answer
+from bot.market.corporate_actions import PriceSnapshot, distribution_yields
+from bot.portfolio.book import Book, Fills
+from bot.portfolio.decision import decide
+from bot.portfolio.orders import OrderIds, Purpose, State
+from bot.portfolio.simulated_fills import fill_at_open
+from bot.strategy.loader import StrategySpec
+from bot.strategy.strategy import StrategyResult
 
 MODELS = (BASELINE, "lstm", "gru", "naive_bayes", "ensemble")
 STRATEGIES = ("consensus", "buy_and_hold", "momentum", "risk_weighted", "direction", "threshold", "top_k")
@@ -61,7 +61,7 @@ class Writer:
     def begin(self, row):
         self.day = self.bars.dates[row].item()
         self.now = datetime.combine(self.day, time(22), UTC)
-        self.basis = Basis.of(self.bars.rows(max(row - 10, 0), row + 1))
+        self.basis = PriceSnapshot.of(self.bars.rows(max(row - 10, 0), row + 1))
 
     def open_book(self, name, row):
         self.begin(row)
@@ -79,7 +79,9 @@ class Writer:
                 returns = np.log(bars.adj_close[row] / bars.adj_close[row - horizon])
                 arrays = {"symbols": bars.symbols, "realised_close": bars.close[row], "realised_return": returns}
                 sums = {model: day_sums(made, due[BASELINE], horizon, returns[None])[0] for model, made in due.items()}
-                record.record_outcome(Outcome(bars.dates[row - horizon].item(), horizon, self.day, arrays), sums, True)
+                record.record_outcome(
+                    ForecastOutcome(bars.dates[row - horizon].item(), horizon, self.day, arrays), sums, True
+                )
         self.made.pop(row - MAX_HORIZON, None)
 
     def _made_up(self, model, row):
@@ -111,7 +113,7 @@ class Writer:
         taste = 0.999 * self.tastes.get(stored.id, self.rng.normal(size=count)) + 0.04 * self.rng.normal(size=count)
         self.tastes[stored.id], has_bar = taste, np.isfinite(bars.close[row])
         wanted = np.maximum(taste + 0.8, 0) * has_bar
-        answer = Answer(weights=0.9 * wanted / max(wanted.sum(), 1), tradable=has_bar)
+        answer = StrategyResult(weights=0.9 * wanted / max(wanted.sum(), 1), tradable=has_bar)
         self.decided[stored.id] = decision = decide(book, answer, has_bar, self.config.limits)
         facts = {"setup": "", "failure": "", "before_open": True}
         self.ledger.decisions.add(stored.id, self.day, decision, spec, rule, self.now, **facts)

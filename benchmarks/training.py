@@ -22,10 +22,10 @@ import tomlkit
 
 from bot.cli.output import print_table
 from bot.core.clock import Clock
-from bot.core.executor import Executor
+from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
-from bot.forecast.models import Models
-from bot.forecast.scores import pinball
+from bot.forecast.lifecycle.manager import ModelManager
+from bot.forecast.scoring.scorecard import pinball
 from bot.market.market import Market
 
 PEERS = Path(__file__).parent / "peers"
@@ -74,7 +74,7 @@ class Bench:
             seconds = time.time() - started
             market = Market(workspace, workspace.config(), Clock())
             bars = market.load(symbols, first, last)
-            models = Models(workspace, workspace.config(), market.calendar, executor)
+            models = ModelManager(workspace, workspace.config(), market.calendar, executor)
             return (
                 seconds,
                 models.fit_and_forecast([name], bars, symbols, cut)[name],

@@ -13,8 +13,8 @@ from benchmarks.timing import paperbot, run
 from bot.core.clock import Clock
 from bot.core.workspace import Workspace
 from bot.market.bars import Bars
+from bot.market.corporate_actions import distribution_yields
 from bot.market.market import Market
-from bot.trade.actions import distribution_yields
 
 COLUMNS = ("Open", "High", "Low", "Close", "Adj Close", "Volume")
 SHADOWS = ["buy_and_hold", "momentum", "risk_weighted", "direction"]

@@ -4,24 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from bot.forecast.estimator import Fitted
-    from bot.forecast.forecaster import Forecaster, Prediction
     from bot.forecast.forecasts import LEVELS
+    from bot.forecast.models.estimator import Fitted
+    from bot.forecast.models.forecaster import Forecaster, Prediction
     from bot.market.bars import Bars
-    from bot.trade.strategy import Day, Strategy, Weights
+    from bot.strategy.strategy import Day, Strategy, Weights
 
 __all__ = ["LEVELS", "Bars", "Day", "Fitted", "Forecaster", "Prediction", "Strategy", "Weights"]
 
 # Loaded on first use, so that `paperbot --help` does not pay for NumPy and pydantic.
 _HOMES = {
     "Bars": "bot.market.bars",
-    "Day": "bot.trade.strategy",
-    "Fitted": "bot.forecast.estimator",
-    "Forecaster": "bot.forecast.forecaster",
+    "Day": "bot.strategy.strategy",
+    "Fitted": "bot.forecast.models.estimator",
+    "Forecaster": "bot.forecast.models.forecaster",
     "LEVELS": "bot.forecast.forecasts",
-    "Prediction": "bot.forecast.forecaster",
-    "Strategy": "bot.trade.strategy",
-    "Weights": "bot.trade.strategy",
+    "Prediction": "bot.forecast.models.forecaster",
+    "Strategy": "bot.strategy.strategy",
+    "Weights": "bot.strategy.strategy",
 }
 
 

@@ -7,6 +7,8 @@ from hypothesis import settings
 
 from bot.core.secrets import forget_secrets
 
+pytest_plugins = ["tests.fixtures"]
+
 GUARD = Path(__file__).parent / "guard"
 _UNGUARDED = dict(os.environ)
 

@@ -11,8 +11,8 @@ import typer.main
 from bot.cli.main import app
 from bot.core.config import parse_config
 from bot.core.workspace import Workspace, starter_files
-from bot.forecast.catalog import Catalog
-from bot.trade.loader import find_strategy
+from bot.forecast.models.catalog import Catalog
+from bot.strategy.loader import find_strategy
 from tests.support import make_workspace, paperbot, random_bars
 
 ROOT = starter_files()

@@ -29,7 +29,7 @@ def backtest(
 ) -> None:
     """Replay strategies on past prices, retraining the models as time goes."""
     from bot.research import backtest as research
-    from bot.research.backtest_report import FORMATS, LEGEND, figures, write_backtest_page
+    from bot.research.backtest.results import FORMATS, LEGEND, figures, write_backtest_page
 
     workspace = workspace_of(context)
     schedules = {"yearly": research.YEARLY, "service": workspace.config().forecast.retrain_days}

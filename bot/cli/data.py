@@ -86,10 +86,10 @@ def import_(
     """Store daily bars from files. They are used instead of the source's until you remove them."""
     from bot.cli.output import print_table, progress
     from bot.market.importing import import_files
-    from bot.market.reader.style import Style
+    from bot.market.reader.style import FileFormat
 
     market, config = _open(context)
-    style = Style(market.calendar.zone, dates or config.data.dates, decimal or config.data.decimal)
+    style = FileFormat(market.calendar.zone, dates or config.data.dates, decimal or config.data.decimal)
     with progress("Importing") as advance:
         results = import_files(market, files, parse_symbol(symbol) if symbol else None, style, advance)
     print_table([result._asdict() for result in results], as_json=as_json, as_csv=as_csv)
@@ -119,7 +119,7 @@ def check(context: typer.Context, symbols: Symbols = None, as_json: AsJson = Fal
     """List what the checks found in the stored bars. Exits with 1 if anything is suspect."""
     from bot.cli.output import print_table, progress
     from bot.market.listing import FINDING_FIELDS, finding_rows
-    from bot.report.tables import plural
+    from bot.review.text.tables import plural
 
     market, config = _open(context)
     asked = parse_symbols(" ".join(symbols or ()))

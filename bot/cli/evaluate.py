@@ -11,7 +11,7 @@ from bot.cli.output import check_one_form, print_table, progress, say
 from bot.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from bot.research.study import Study
+    from bot.research.evaluation.study import Study
 
 app = typer.Typer()
 
@@ -55,11 +55,11 @@ def evaluate(
     as_csv: AsCsv = False,
 ) -> None:
     """Fit models once, forecast every later day, and score them side by side."""
-    from bot.core.executor import Executor
-    from bot.research import evaluation
-    from bot.research.evaluation_page import FORMATS, write_page
-    from bot.research.history import Selection
-    from bot.research.study import Study
+    from bot.core.workers.executor import Executor
+    from bot.research.dataset import Selection
+    from bot.research.evaluation import evaluate as evaluation
+    from bot.research.evaluation.presentation import FORMATS, write_page
+    from bot.research.evaluation.study import Study
 
     workspace = workspace_of(context)
     page = html or workspace.logs / "evaluation.html"
@@ -96,7 +96,7 @@ def evaluate(
 
 
 def _print_for_people(study: "Study", *, with_scores: bool) -> None:
-    from bot.research.evaluation_page import ERRORS_NOTE, FORMATS, side_by_side, summary
+    from bot.research.evaluation.presentation import ERRORS_NOTE, FORMATS, side_by_side, summary
 
     say(summary(study.evaluation))
     if with_scores:

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import backtest, data, evaluate, maintain, models, operate, review, run, setup, strategies, tune
+from bot.cli import backtest, controls, data, evaluate, maintain, review, run, start, strategies, train, tune
 from bot.core.errors import BotError
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"max_content_width": 120},
 )
-for module in (setup, run, review, operate, maintain, strategies, backtest, models, evaluate, tune, data):
+for module in (start, run, review, controls, maintain, strategies, backtest, train, evaluate, tune, data):
     app.add_typer(module.app)
 
 
@@ -49,7 +49,7 @@ def main() -> None:
         app()
     except (BotError, OSError) as error:
         from bot.core.secrets import redact
-        from bot.report.tables import printable
+        from bot.review.text.tables import printable
 
         for line in f"paperbot: {redact(str(error))}".splitlines():
             typer.echo(printable(line), err=True)

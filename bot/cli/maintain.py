@@ -18,8 +18,8 @@ def doctor(
     as_csv: AsCsv = False,
 ) -> None:
     """Check the config, keys, data, calendar, clock, disk, ledger and alerts. Exits 1 if any is unsound."""
+    from bot.admin.doctor import examine
     from bot.cli.output import print_table
-    from bot.service.doctor import examine
 
     findings = examine(workspace_of(context), test_alert=send_alert)
     print_table([finding._asdict() for finding in findings], as_json=as_json, as_csv=as_csv)
@@ -34,8 +34,8 @@ def backup(
     ] = None,
 ) -> None:
     """Save the config, strategies, ledger, bars and models, without any secret. Safe while the service runs."""
+    from bot.admin.backup import back_up
     from bot.cli.output import say
-    from bot.service.backup import back_up
 
     written = back_up(workspace_of(context), to)
     say(f"Wrote {written} ({written.stat().st_size / 1e6:.2f} MB). It holds no keys: keep .env somewhere safe too.")
@@ -44,8 +44,8 @@ def backup(
 @app.command(epilog="Example: paperbot -C new-folder restore paperbot.zip")
 def restore(context: typer.Context, file: Annotated[Path, typer.Argument(help="A file that `backup` wrote.")]) -> None:
     """Unpack a backup into the workspace. Never overwrites a ledger."""
+    from bot.admin import backup
     from bot.cli.output import say
-    from bot.service import backup
 
     workspace = workspace_of(context)
     kept = backup.restore(file, workspace)

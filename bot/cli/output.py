@@ -9,7 +9,7 @@ from contextlib import contextmanager
 import typer
 
 from bot.core.errors import BadInput
-from bot.report.tables import Formats, Rows, printable, to_csv, to_json, to_lines
+from bot.review.text.tables import Formats, Rows, printable, to_csv, to_json, to_lines
 
 
 def check_one_form(as_json: bool, as_csv: bool) -> None:

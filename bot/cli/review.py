@@ -11,12 +11,12 @@ import typer
 from bot.cli.options import AsCsv, AsJson, date_option, parse_symbol, workspace_of
 from bot.cli.output import print_table, progress, say
 from bot.core.errors import BadInput
-from bot.report.tables import plural, without_empty
+from bot.review.text.tables import plural, without_empty
 
 if TYPE_CHECKING:
     from bot.core.workspace import Workspace
-    from bot.report.history import History
-    from bot.report.review import Record
+    from bot.review.views.day_review import LedgerSummary
+    from bot.review.views.pnl_history import PnlHistory
 
 app = typer.Typer()
 
@@ -42,16 +42,16 @@ class Grouping(StrEnum):
 
 
 @contextmanager
-def _reading(context: typer.Context) -> Iterator["Record"]:
+def _reading(context: typer.Context) -> Iterator["LedgerSummary"]:
     """A steady view of the ledger, even while the service writes to it."""
     from bot.ledger.ledger import open_ledger
-    from bot.report.review import Record
+    from bot.review.views.day_review import LedgerSummary
 
     workspace = workspace_of(context)
     if not workspace.root.is_dir():
         raise BadInput(f"There is no folder {workspace.root}. Name a workspace with -C.")
     with open_ledger(workspace) as ledger, ledger.transaction(writing=False):
-        record = Record.read(ledger)
+        record = LedgerSummary.read(ledger)
         if record.histories and not record.book(None):
             say("The account has no P&L yet: `paperbot status` says why. --book shows a shadow book.", aside=True)
         if not record.histories:
@@ -80,14 +80,14 @@ def pnl(
 
     With --json or --csv and no --by, the rows of logs/pnl.csv.
     """
-    from bot.report import history, ranking
+    from bot.review.views import pnl_history, ranking
 
     span, for_people = _span(first, last), not (as_json or as_csv)
     with _reading(context) as record:
         chosen = record.book(book)
         books = [each.between(*span) for each in ([chosen] if book and chosen else record.active)]
         if by is None and not for_people:
-            print_table(history.line_rows(books), as_json=as_json, as_csv=as_csv, heading=history.LINE_COLUMNS)
+            print_table(pnl_history.line_rows(books), as_json=as_json, as_csv=as_csv, heading=pnl_history.LINE_COLUMNS)
         elif chosen is None:
             print_table([], as_json=as_json, as_csv=as_csv)
         elif by is None and not (first or last):
@@ -99,17 +99,17 @@ def pnl(
             if for_people:
                 say(ranking.ranking_verdict(rows) if rows else "The books have no trading day in common.")
         else:
-            rows = history.breakdown(record.ledger, chosen.between(*span), by or Grouping.DAY)
+            rows = pnl_history.breakdown(record.ledger, chosen.between(*span), by or Grouping.DAY)
             if for_people:
-                rows = history.table_for_people(rows)
-            print_table(rows, as_json=as_json, as_csv=as_csv, formats=history.FORMATS)
+                rows = pnl_history.table_for_people(rows)
+            print_table(rows, as_json=as_json, as_csv=as_csv, formats=pnl_history.FORMATS)
             if for_people and not rows:
                 say(f"No P&L on those days. {chosen.name} runs from {chosen.day(0)} to {chosen.day(-1)}.")
 
 
-def _overdue(workspace: "Workspace", record: "Record") -> list[str]:
+def _overdue(workspace: "Workspace", record: "LedgerSummary") -> list[str]:
     from bot.market.calendar import load_calendar
-    from bot.service.timetable import last_due
+    from bot.market.timetable import last_due
 
     day, step = last_due(load_calendar(record.config.data.calendar, workspace.cache), record.ledger.clock().now())
     return (
@@ -119,9 +119,9 @@ def _overdue(workspace: "Workspace", record: "Record") -> list[str]:
     )
 
 
-def _print_overview(workspace: "Workspace", record: "Record", book: "History") -> None:
-    from bot.report import sections
-    from bot.report.answers import answers
+def _print_overview(workspace: "Workspace", record: "LedgerSummary", book: "PnlHistory") -> None:
+    from bot.review.views import sections
+    from bot.review.views.answers import answers
 
     review = record.now(book)
     about = ", ".join([book["strategy"][-1], *[book.status] * (book.status != "active")])
@@ -139,7 +139,7 @@ def _print_overview(workspace: "Workspace", record: "Record", book: "History") -
 @app.command(epilog="Example: paperbot positions --book buy_and_hold")
 def positions(context: typer.Context, book: BookName = None, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
     """What a book holds, with today's fills, and any shares of your own beside it."""
-    from bot.report import positions as held
+    from bot.review.views import positions as held
 
     with _reading(context) as record:
         chosen = record.book(book)
@@ -163,7 +163,7 @@ def orders(
     as_csv: AsCsv = False,
 ) -> None:
     """A book's orders, with their fills and reasons."""
-    from bot.report.orders import FORMATS, ORDER_COLUMNS, brief, order_rows
+    from bot.review.views.order_history import FORMATS, ORDER_COLUMNS, brief, order_rows
 
     latest = None if everything or first or as_json or as_csv else _SCREENFUL + 1
     with _reading(context) as record:
@@ -192,8 +192,8 @@ def trades(
     as_csv: AsCsv = False,
 ) -> None:
     """Round trips, from the first buy to the last sell, with the win rate and profit factor."""
-    from bot.report.trips import FORMATS, TRIP_COLUMNS, highlights, in_a_sentence
-    from bot.trade.trips import round_trips
+    from bot.portfolio.round_trips import round_trips
+    from bot.review.views.trades import FORMATS, TRIP_COLUMNS, highlights, in_a_sentence
 
     if (book and backtest) or (strategy and not backtest):
         raise BadInput("Choose a book with --book NAME, or a backtest's strategy with --backtest --strategy NAME.")
@@ -227,8 +227,8 @@ def score(
     as_csv: AsCsv = False,
 ) -> None:
     """How the recorded forecasts turned out, each figure beside its baseline."""
-    from bot.forecast.scores import figure_rows
-    from bot.report.skill import SCORE_FORMATS, chosen_sums, score_rows
+    from bot.forecast.scoring.scorecard import figure_rows
+    from bot.review.views.skill import SCORE_FORMATS, chosen_sums, score_rows
 
     with _reading(context) as record:
         cards = score_rows(chosen_sums(record.ledger, model or (), horizon, *_span(first, last)))
@@ -259,7 +259,7 @@ def why(
 
     Shows what traded on the day, and what was decided at its close.
     """
-    from bot.report.why import WHY_COLUMNS, chains
+    from bot.review.views.why import WHY_COLUMNS, chains
 
     with _reading(context) as record:
         chosen = record.book(book)
@@ -282,7 +282,7 @@ def report(
     """Rebuild logs/ from the ledger: pnl.csv, the predictions, the daily logs and report.html."""
     from bot.core.errors import BotError
     from bot.market.calendar import load_calendar
-    from bot.report.logs import write_logs
+    from bot.review.log_files import write_logs
 
     workspace = workspace_of(context)
     with _reading(context) as record, progress("Writing the logs") as advance:

@@ -9,7 +9,7 @@ from bot.cli.options import AsCsv, AsJson, workspace_of
 from bot.core.errors import BadInput, BotError
 
 if TYPE_CHECKING:
-    from bot.trade.orders import Order
+    from bot.portfolio.orders import Order
 
 app = typer.Typer()
 
@@ -50,7 +50,7 @@ def run(
     clock = Clock() if now is None else FastClock(now) if until else RehearsalClock(now)
     start_logging(clock, "ERROR" if dry_run else "INFO")
     if dry_run:
-        from bot.service.dry_run import dry_run as work_out
+        from bot.admin.dry_run import dry_run as work_out
 
         print_orders(*work_out(workspace, clock if now else None), as_json, as_csv)
         return
@@ -76,9 +76,9 @@ def print_orders(orders: "list[Order]", remark: str, as_json: bool = False, as_c
 @app.command(epilog="Example: paperbot status")
 def status(context: typer.Context, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
     """Is the last due step done, at which broker, and what trades next. Exits 1 if unhealthy."""
+    from bot.admin.status import read_status
     from bot.cli.output import print_table, say
     from bot.ledger.ledger import open_ledger
-    from bot.service.status import read_status
 
     workspace = workspace_of(context)
     with open_ledger(workspace) as ledger, ledger.transaction(writing=False):

@@ -45,9 +45,9 @@ def list_strategies(context: typer.Context, as_json: AsJson = False, as_csv: AsC
     import json
 
     from bot.cli.output import print_table
-    from bot.core.executor import Executor
-    from bot.trade.loader import find_strategy, strategy_files
-    from bot.trade.sandbox import describe
+    from bot.core.workers.executor import Executor
+    from bot.strategy.loader import find_strategy, strategy_files
+    from bot.strategy.sandbox import describe
 
     workspace = workspace_of(context)
     config = workspace.config()
@@ -73,7 +73,7 @@ def list_strategies(context: typer.Context, as_json: AsJson = False, as_csv: AsC
 @strategies.command(epilog="Example: paperbot strategies new my_trend")
 def new(context: typer.Context, name: Name) -> None:
     """Write a starter file in strategies/."""
-    from bot.trade.loader import strategy_files
+    from bot.strategy.loader import strategy_files
 
     workspace = workspace_of(context)
     workspace.config()
@@ -92,8 +92,8 @@ def new(context: typer.Context, name: Name) -> None:
 @strategies.command(epilog="Example: paperbot strategies preview momentum")
 def preview(context: typer.Context, name: Name, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
     """The trades that swapping the account to a strategy would make. Changes nothing."""
+    from bot.admin.dry_run import dry_run
     from bot.core.clock import Clock
-    from bot.service.dry_run import dry_run
     from bot.service.log import start_logging
 
     start_logging(Clock(), "CRITICAL")

@@ -9,7 +9,7 @@ from bot.cli.options import AsCsv, AsJson, Cluster, parse_symbols, workspace_of
 from bot.cli.output import check_one_form, print_table, progress, say
 
 if TYPE_CHECKING:
-    from bot.research.tuning_results import Tuned
+    from bot.research.tuning.summary import TuningResult
 
 app = typer.Typer()
 
@@ -45,10 +45,10 @@ def tune(
     as_csv: AsCsv = False,
 ) -> None:
     """Search for a model's best settings on walk-forward validation, then test the winner once."""
-    from bot.core.executor import Executor
-    from bot.research import tuning
-    from bot.research.apply import apply_choices
-    from bot.research.history import Selection
+    from bot.core.workers.executor import Executor
+    from bot.research.dataset import Selection
+    from bot.research.tuning import tune as tuning
+    from bot.research.tuning.apply import apply_choices
 
     workspace = workspace_of(context)
     check_one_form(as_json, as_csv)
@@ -75,9 +75,9 @@ def tune(
     say(*tuned.notes, outcome, aside=True)
 
 
-def _print_for_people(tuned: "Tuned") -> None:
-    from bot.report.tables import plural
-    from bot.research.apply import with_choices
+def _print_for_people(tuned: "TuningResult") -> None:
+    from bot.research.tuning.apply import with_choices
+    from bot.review.text.tables import plural
 
     history = tuned.history
     say(

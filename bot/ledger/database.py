@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError, IntegrityError
 from bot.core.errors import BotError
 from bot.ledger.schema import VERSION
 
-Record = Row[*tuple[Any, ...]]
+SqlRow = Row[*tuple[Any, ...]]
 
 
 class LedgerError(BotError):
@@ -41,12 +41,12 @@ class Database:
         if self._version() != VERSION:
             self._migrate()
 
-    def run(self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None) -> Sequence[Record]:
+    def run(self, statement: Executable, rows: Sequence[Mapping[str, Any]] | None = None) -> Sequence[SqlRow]:
         with self._explained():
             result = self.connection.execute(statement, rows)
             return result.all() if result.returns_rows else ()
 
-    def first(self, statement: Executable) -> Record | None:
+    def first(self, statement: Executable) -> SqlRow | None:
         return next(iter(self.run(statement)), None)
 
     def put(self, table: Table, *rows: Mapping[str, Any]) -> None:

@@ -11,16 +11,16 @@ from sqlalchemy import select
 from bot.core.clock import Clock, RehearsalClock
 from bot.core.config import Config
 from bot.core.workspace import Workspace
-from bot.ledger.books import Books
 from bot.ledger.database import Database
-from bot.ledger.decisions import Decisions
-from bot.ledger.forecasts import ForecastRecord
-from bot.ledger.journal import Fact, Journal
-from bot.ledger.orders import Orders
+from bot.ledger.queries.book_store import BookStore
+from bot.ledger.queries.decision_store import DecisionStore
+from bot.ledger.queries.forecast_store import ForecastStore
+from bot.ledger.queries.journal import Fact, Journal
+from bot.ledger.queries.order_store import OrderStore
 from bot.ledger.schema import models
 
 if TYPE_CHECKING:
-    from bot.forecast.models import InService
+    from bot.forecast.lifecycle.manager import ServedModel
 
 
 class Ledger:
@@ -28,10 +28,10 @@ class Ledger:
         self.database = Database(path)
         self.transaction = self.database.transaction
         self.journal = Journal(self.database)
-        self.books = Books(self.database)
-        self.decisions = Decisions(self.database)
-        self.orders = Orders(self.database)
-        self.forecasts = ForecastRecord(self.database)
+        self.books = BookStore(self.database)
+        self.decisions = DecisionStore(self.database)
+        self.orders = OrderStore(self.database)
+        self.forecasts = ForecastStore(self.database)
 
     def __enter__(self) -> Self:
         return self
@@ -49,12 +49,12 @@ class Ledger:
         reached = self.journal.fact(Fact.REHEARSAL_TIME)
         return RehearsalClock(datetime.fromisoformat(reached)) if reached else Clock()
 
-    def models_in_service(self) -> "dict[str, InService]":
-        from bot.forecast.models import InService
+    def models_in_service(self) -> "dict[str, ServedModel]":
+        from bot.forecast.lifecycle.manager import ServedModel
 
-        return {row.name: InService.from_json(row.record) for row in self.database.run(select(models))}
+        return {row.name: ServedModel.from_json(row.record) for row in self.database.run(select(models))}
 
-    def put_in_service(self, records: "Mapping[str, InService]") -> None:
+    def put_in_service(self, records: "Mapping[str, ServedModel]") -> None:
         self.database.put(models, *({"name": name, "record": each.to_json()} for name, each in records.items()))
 
 

@@ -10,15 +10,15 @@ import numpy as np
 
 from bot.core.config import MAX_SYMBOLS
 from bot.core.errors import BadInput, some
-from bot.market.adjust import adjust
-from bot.market.checks import checked
-from bot.market.history import COLUMNS, HIGH, LOW, OPEN, SUSPECT, VOLUME, History, Kind, tidy
+from bot.market.bar_store import IMPORT, BarStore, DamagedFile, Origin
+from bot.market.cleaning.adjust import adjust
+from bot.market.cleaning.checks import checked
+from bot.market.cleaning.merge import RevisionRefused, agrees, merge, refuse_if_worse
 from bot.market.market import Market
-from bot.market.merge import Refused, agrees, merge, refuse_if_worse
-from bot.market.reader.file import EXTENSION, PriceFile, symbol_in_name
-from bot.market.reader.style import Style
-from bot.market.sources.files import without_unfinished
-from bot.market.store import IMPORT, Damaged, Origin, Store
+from bot.market.reader.price_file import EXTENSION, PriceFile, symbol_in_name
+from bot.market.reader.style import FileFormat
+from bot.market.sources.folder import without_unfinished
+from bot.market.symbol_history import COLUMNS, HIGH, LOW, OPEN, SUSPECT, VOLUME, FindingKind, SymbolHistory, tidy
 
 
 class Imported(NamedTuple):
@@ -31,13 +31,13 @@ class Imported(NamedTuple):
 
 
 def import_files(
-    market: Market, paths: Sequence[Path], symbol: str | None, style: Style, advance: Callable[[int, int], None]
+    market: Market, paths: Sequence[Path], symbol: str | None, style: FileFormat, advance: Callable[[int, int], None]
 ) -> list[Imported]:
     """Files that hold the same symbol are joined. `symbol` names a file's only symbol, or picks one of several."""
     files = [file for path in paths for file in _files_in(path)]
     until = market.last_complete_day()
     with TemporaryDirectory() as folder:  # thousands of files need not fit in memory together
-        staged = Store(Path(folder))
+        staged = BarStore(Path(folder))
         dividends_in_close: dict[str, bool] = {}  # by symbol, for every symbol met
         for done, path in enumerate(files):
             advance(done, len(files))
@@ -70,7 +70,9 @@ def _files_in(path: Path) -> list[Path]:
     raise BadInput(f"{path} holds no .csv, .tsv or .txt file. Name the files themselves.")
 
 
-def _named(market: Market, path: Path, histories: dict[str, History], symbol: str | None) -> dict[str, History]:
+def _named(
+    market: Market, path: Path, histories: dict[str, SymbolHistory], symbol: str | None
+) -> dict[str, SymbolHistory]:
     """The file's complete bars, under the symbols to store them by."""
     if len(histories) == 1:
         ((inside, only),) = histories.items()
@@ -91,9 +93,9 @@ def _named(market: Market, path: Path, histories: dict[str, History], symbol: st
     return {name: history for name, history in complete.items() if history}
 
 
-def _join(earlier: History, later: History, path: Path) -> History:
+def _join(earlier: SymbolHistory, later: SymbolHistory, path: Path) -> SymbolHistory:
     both = tidy(earlier, later)
-    clashes = both.under({Kind.CONFLICT}) & np.isin(both.dates, np.intersect1d(earlier.dates, later.dates))
+    clashes = both.under({FindingKind.CONFLICT}) & np.isin(both.dates, np.intersect1d(earlier.dates, later.dates))
     if clashes.any():
         raise BadInput(
             f"{path.name} and an earlier file give the same symbol different prices on {both.dates[clashes][0]}. "
@@ -102,11 +104,11 @@ def _join(earlier: History, later: History, path: Path) -> History:
     return both
 
 
-def _against_stored(store: Store, symbol: str, fresh: History) -> tuple[History, str]:
+def _against_stored(store: BarStore, symbol: str, fresh: SymbolHistory) -> tuple[SymbolHistory, str]:
     """The checked history to store, and what becomes of the one in use."""
     try:
         entry = store.get(symbol)
-    except Damaged:
+    except DamagedFile:
         entry = None
     if entry is None:
         return checked(fresh), ""
@@ -115,7 +117,7 @@ def _against_stored(store: Store, symbol: str, fresh: History) -> tuple[History,
         if entry.origin.source == IMPORT and agrees(stored, fresh):
             return merge(stored, fresh), f"joined to the {span} imported before"
         refuse_if_worse(stored, fresh)
-    except Refused as refusal:
+    except RevisionRefused as refusal:
         raise BadInput(
             f"The new history of {symbol} is suspect: {refusal}. Nothing was imported. "
             f"If it is right, run `paperbot data remove {symbol}` first."
@@ -125,7 +127,7 @@ def _against_stored(store: Store, symbol: str, fresh: History) -> tuple[History,
     return checked(fresh), f"used instead of {span} from {entry.origin.source}"
 
 
-def _staged(staged: Store, symbol: str) -> History:
+def _staged(staged: BarStore, symbol: str) -> SymbolHistory:
     entry = staged.get(symbol)
     assert entry is not None
     return entry.history()

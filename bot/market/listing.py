@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from bot.core.errors import BadInput, suggest
-from bot.market.checks import against_calendar
-from bot.market.history import CLOSE, COLUMNS, SUSPECT, Kind
+from bot.market.cleaning.checks import against_calendar
 from bot.market.market import Market
+from bot.market.symbol_history import CLOSE, COLUMNS, SUSPECT, FindingKind
 
 Row = dict[str, Any]
 FINDING_FIELDS = ("symbol", "date", "until", "severity", "finding", "detail")
@@ -20,8 +20,8 @@ def summary_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, 
         notes = []
         if entry := market.store.get(symbol):
             row |= {"source": entry.origin.source, "bars": entry.rows, "first": entry.first, "last": entry.last}
-            notes = [each.detail for each in entry.findings if each.kind == Kind.REFUSED]
-            notes += [each.detail for each in entry.findings if each.kind == Kind.NEW_SOURCE]
+            notes = [each.detail for each in entry.findings if each.kind == FindingKind.REFUSED]
+            notes += [each.detail for each in entry.findings if each.kind == FindingKind.NEW_SOURCE]
         rows.append(row | {"note": problems.get(symbol) or next(iter(notes), "")})
     return rows
 
@@ -31,7 +31,7 @@ def bar_rows(market: Market, symbol: str) -> tuple[list[Row], int]:
     if not (entry := market.store.get(symbol)):
         raise not_stored(market, symbol)
     history = entry.history().until(market.last_ended_day())
-    wrong = history.under({Kind.SPLIT_ERROR, Kind.UNIT_ERROR}) | (history.values[CLOSE] <= 0)
+    wrong = history.under({FindingKind.SPLIT_ERROR, FindingKind.UNIT_ERROR}) | (history.values[CLOSE] <= 0)
     history = history.take(~wrong)
     reasons = {day: str(kind) for kind in sorted(SUSPECT) for day in history.dates[history.under({kind})].tolist()}
     rows = []
@@ -54,7 +54,7 @@ def finding_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, 
             history = entry.history().until(market.last_ended_day())
             findings = sorted([*history.findings, *against_calendar(history, market.calendar)])
         for first, last, kind, detail in findings:
-            severity = "suspect" if kind in {*SUSPECT, Kind.REFUSED} else "note"
+            severity = "suspect" if kind in {*SUSPECT, FindingKind.REFUSED} else "note"
             rows.append((symbol, first, last, severity, str(kind), detail))
         is_listed = any(each.detail in problems.get(symbol, "") for each in findings)
         if symbol in problems and not is_listed and symbol not in market.store.imported():

@@ -9,18 +9,18 @@ import numpy as np
 from bot.core.arrays import Dates, Floats
 from bot.core.clock import Clock
 from bot.core.config import MAX_SYMBOLS, Config
-from bot.core.errors import BadInput
+from bot.core.errors import BadInput, some
 from bot.core.workspace import Workspace
+from bot.market.bar_store import BarStore
 from bot.market.bars import FIELDS, Bars
 from bot.market.calendar import SETTLE_TIME, load_calendar
 from bot.market.exchanges import check_exchange
-from bot.market.history import CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, History
 from bot.market.refresh import Refresh
-from bot.market.sources.base import Source
-from bot.market.store import Store
+from bot.market.sources.source import Source
+from bot.market.symbol_history import CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, SymbolHistory
 
 if TYPE_CHECKING:
-    from bot.market.sources.files import Files
+    from bot.market.sources.folder import FolderSource
 
 _BLOCK = 16
 
@@ -28,7 +28,7 @@ _BLOCK = 16
 class Market:
     def __init__(self, workspace: Workspace, config: Config, clock: Clock) -> None:
         self.calendar = load_calendar(config.data.calendar, workspace.cache)
-        self.store = Store(workspace.state / "bars")
+        self.store = BarStore(workspace.state / "bars")
         self._workspace, self._config, self._clock = workspace, config, clock
 
     def last_complete_day(self) -> date:
@@ -89,28 +89,52 @@ class Market:
                 values[:, start : start + _BLOCK] = block[:, field].T
         return Bars(dates, tuple(symbols), *fields)
 
+    def refresh_and_load(
+        self,
+        symbols: Sequence[str],
+        others: Sequence[str] = (),
+        *,
+        required: Sequence[str],
+        since: date | None = None,
+        until: date | None = None,
+    ) -> tuple[Bars, dict[str, str]]:
+        """Fresh bars of `symbols` and then of `others`, ending on the last day on which any of `symbols` traded.
+
+        Also returns the problems that `refresh` found. Raises BadInput if `symbols` have no bar in the period.
+        """
+        wanted = tuple(dict.fromkeys([*symbols, *others]))
+        problems = self.refresh(wanted, required)
+        bars = self.load(wanted, since).until(until or date.max)
+        traded = np.flatnonzero(~np.isnan(bars.close[:, : len(set(symbols))]).all(axis=1))
+        if not len(traded):
+            cause = next((problems[symbol] for symbol in symbols if symbol in problems), None)
+            cure = "Check --from and --to, or see `paperbot data check`." if since or until else "See `paperbot data`."
+            period = "in this period" if since or until else f"up to {self.last_complete_day()}"
+            raise BadInput(f"There are no bars for {some(symbols)} {period}. {cause or cure}")
+        return bars.rows(None, int(traded[-1]) + 1), problems
+
     def _check_exchange(self, symbols: Sequence[str]) -> None:
         check_exchange(symbols, self._config, self.calendar.name, self.store.imported())
 
     def _source(self) -> Source:
         settings = self._config.data
         if settings.source == "yahoo":
-            from bot.market.sources.yahoo import Yahoo
+            from bot.market.sources.yahoo import YahooSource
 
-            return Yahoo(settings, self._clock, self._workspace.cache)
+            return YahooSource(settings, self._clock, self._workspace.cache)
         if settings.source == "alpaca":
-            from bot.market.sources.alpaca import Alpaca
+            from bot.market.sources.alpaca_data import AlpacaSource
 
-            return Alpaca(settings, self._clock, self.calendar, self._workspace.secrets().alpaca_keys())
+            return AlpacaSource(settings, self._clock, self.calendar, self._workspace.secrets().alpaca_keys())
         return self._files()
 
-    def _files(self) -> "Files":
-        from bot.market.sources.files import Files
+    def _files(self) -> "FolderSource":
+        from bot.market.sources.folder import FolderSource
 
-        return Files(self._workspace, self._config.data, self.calendar)
+        return FolderSource(self._workspace, self._config.data, self.calendar)
 
 
-def _place(history: History, dates: Dates, out: Floats) -> None:
+def _place(history: SymbolHistory, dates: Dates, out: Floats) -> None:
     """Write the usable bars into `out[field, day]`. Where a file has closes only, the other prices are the close."""
     history = history.take(history.between(dates[0].item(), dates[-1].item()))
     values = history.values[: len(FIELDS)]

@@ -2,24 +2,24 @@
 
 import numpy as np
 
+from bot.brokers.broker import Broker
+from bot.brokers.simulator import Simulator
 from bot.core.config import ACCOUNT
 from bot.core.errors import some
-from bot.ledger.books import StoredBook
+from bot.ledger.queries.book_store import StoredBook
 from bot.market.bars import Bars
+from bot.market.corporate_actions import PriceSnapshot
+from bot.portfolio.book import Book, Fills
 from bot.service.context import Context
-from bot.service.desk import Desk
 from bot.service.settling import benchmark_changes
-from bot.service.simulated import SimulatedDesk
-from bot.trade.actions import Basis
-from bot.trade.book import Book, Fills
 
 
-def desk_for(context: Context, book: str) -> Desk:
+def broker_for(context: Context, book: str) -> Broker:
     if book == ACCOUNT and context.config.broker.kind == "alpaca":
-        from bot.service.alpaca.desk import AlpacaDesk
+        from bot.brokers.alpaca.account import AlpacaBroker
 
-        return AlpacaDesk(context)
-    return SimulatedDesk(context)
+        return AlpacaBroker(context)
+    return Simulator(context)
 
 
 def rest_unlisted_books(context: Context) -> None:
@@ -29,7 +29,7 @@ def rest_unlisted_books(context: Context) -> None:
             context.logs_change_from(row.day)
 
 
-def open_book(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook:
+def open_book(context: Context, name: str, desk: Broker, bars: Bars) -> StoredBook:
     """The book of that name at that broker's account: each pair has a history of its own."""
     books = context.ledger.books
     current = books.active(name)
@@ -54,12 +54,12 @@ def open_book(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook
         return stored
 
 
-def _start(context: Context, name: str, desk: Desk, bars: Bars) -> StoredBook:
+def _start(context: Context, name: str, desk: Broker, bars: Bars) -> StoredBook:
     symbols, spec = context.market.symbols(), context.setup.spec_of(name)
     book = Book.open(symbols, min(desk.starting_cash(), context.config.limits.capital or np.inf))
     fills, nothing = Fills.none(len(symbols)), np.zeros(len(symbols))
     result = book.settle(fills, nothing, bars.rows(-1, None).select(symbols).close[0])
-    stored = context.ledger.books.create(name, desk.venue, bars.last_day, book, Basis.of(bars))
+    stored = context.ledger.books.create(name, desk.venue, bars.last_day, book, PriceSnapshot.of(bars))
     context.ledger.books.record_day(
         stored,
         result,

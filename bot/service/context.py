@@ -9,14 +9,14 @@ from loguru import logger
 
 from bot.core.clock import Clock
 from bot.core.config import Config
-from bot.core.executor import Executor
+from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
-from bot.ledger.journal import Fact, Level
 from bot.ledger.ledger import Ledger
+from bot.ledger.queries.journal import Fact, Level
 from bot.market.calendar import Calendar
 from bot.market.market import Market
+from bot.portfolio.orders import OrderIds
 from bot.service.setup import Setup
-from bot.trade.orders import OrderIds
 
 
 @dataclass(frozen=True)

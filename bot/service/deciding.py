@@ -7,15 +7,15 @@ from loguru import logger
 
 from bot.core.errors import some, suggest
 from bot.forecast.forecasts import Forecasts
-from bot.ledger.books import StoredBook
+from bot.ledger.queries.book_store import StoredBook
 from bot.market.bars import Bars
+from bot.portfolio.decision import Decision, decide
+from bot.portfolio.reasons import WORDS, Reason
 from bot.service.context import Context
 from bot.service.forecasting import Forecasting
-from bot.trade.day import MAX_HISTORY, Evidence
-from bot.trade.decision import Decision, decide
-from bot.trade.reasons import WORDS, Reason
-from bot.trade.sandbox import answers
-from bot.trade.strategy import Answer
+from bot.strategy.day import MAX_HISTORY, MarketView
+from bot.strategy.sandbox import answers
+from bot.strategy.strategy import StrategyResult
 
 _WORTH_AN_ALERT = (Reason.NO_BAR, Reason.NO_FORECAST, Reason.STOP_LOSS, Reason.DRAWDOWN)
 
@@ -46,20 +46,22 @@ def decide_books(
 
 def _ask(
     context: Context, books: Sequence[StoredBook], listed: Bars, bars: Bars, forecasting: Forecasting
-) -> list[Answer]:
+) -> list[StrategyResult]:
     """A strategy that wants a model which has not been run is asked again once it has."""
-    given: dict[int, Answer] = {}
+    given: dict[int, StrategyResult] = {}
     tried: dict[str, Forecasts | None] = {}
     while waiting := [stored for stored in books if stored.id not in given]:
         stored_today = {name: made.select(listed.symbols) for name, made in forecasting.stored().items()}
         questions = [(context.setup.spec_of(stored.name), stored.book) for stored in waiting]
         seconds, stop = context.config.limits.strategy_seconds, context.clock.stop
-        replies = answers(questions, Evidence(listed, tried | stored_today), context.executor, seconds, stop)
+        replies = answers(questions, MarketView(listed, tried | stored_today), context.executor, seconds, stop)
         for stored, reply in zip(waiting, replies, strict=True):
-            if isinstance(reply, Answer):
+            if isinstance(reply, StrategyResult):
                 given[stored.id] = reply
             elif reply not in (known := forecasting.models.names):
-                given[stored.id] = Answer(failure=f"it asked for an unknown model '{reply}'. {suggest(reply, known)}")
+                given[stored.id] = StrategyResult(
+                    failure=f"it asked for an unknown model '{reply}'. {suggest(reply, known)}"
+                )
             elif reply not in tried:
                 tried[reply] = None
                 forecasting.make([reply], bars)

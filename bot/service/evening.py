@@ -6,16 +6,16 @@ import numpy as np
 
 from bot.core.config import ACCOUNT
 from bot.core.errors import BotError, some
-from bot.ledger.books import StoredBook
-from bot.ledger.database import LedgerError, Record
-from bot.ledger.journal import Fact
+from bot.ledger.database import LedgerError, SqlRow
+from bot.ledger.queries.book_store import StoredBook
+from bot.ledger.queries.journal import Fact
 from bot.market.bars import Bars
-from bot.service.books import desk_for, open_book, rest_unlisted_books
+from bot.market.timetable import LATE_DATA_WAIT, evening_time
+from bot.service.books import broker_for, open_book, rest_unlisted_books
 from bot.service.context import Context
 from bot.service.deciding import decide_books
 from bot.service.forecasting import Forecasting, awaited_symbols, score_due
 from bot.service.settling import settle
-from bot.service.timetable import LATE_DATA_WAIT, evening_time
 
 # Covers the longest history that a strategy may ask for.
 _HISTORY = timedelta(days=2000)
@@ -108,7 +108,7 @@ def _carry_decisions_over(context: Context, books: list[StoredBook], day: date) 
             ledger.decisions.carry_over(made, day)
 
 
-def _books_in_play(context: Context) -> list[Record]:
+def _books_in_play(context: Context) -> list[SqlRow]:
     """The active ones, and resting ones that the config may be bringing back."""
     config = context.config
     resting = [
@@ -131,7 +131,7 @@ def _settle_books(context: Context, bars: Bars) -> dict[str, BotError]:
         rest_unlisted_books(context)
         for name in context.config.books:
             try:
-                desk = desk_for(context, name)
+                desk = broker_for(context, name)
                 stored = open_book(context, name, desk, bars)
                 context.logs_change_from(min(context.calendar.next(stored.day), bars.last_day))
                 settle(context, stored, desk, bars)

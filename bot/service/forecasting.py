@@ -9,12 +9,12 @@ from loguru import logger
 
 from bot.core.errors import BadInput
 from bot.forecast.forecasts import BASELINE, MAX_HORIZON, SCORED_HORIZONS, Forecasts
-from bot.forecast.models import Models
-from bot.forecast.scores import day_sums
-from bot.ledger.forecasts import Batch, Outcome, by_model
+from bot.forecast.lifecycle.manager import ModelManager
+from bot.forecast.scoring.scorecard import day_sums
+from bot.ledger.queries.forecast_store import ForecastBatch, ForecastOutcome, by_model
 from bot.market.bars import Bars
+from bot.market.corporate_actions import PriceSnapshot
 from bot.service.context import Context
-from bot.trade.actions import Basis
 
 # How long an outcome waits for a bar that is missing on its day.
 OUTCOME_WAIT_DAYS = 5
@@ -27,9 +27,9 @@ class Forecasting:
         self._context, self._ledger, self._day, self._may_add = context, context.ledger, day, may_add
 
     @cached_property
-    def models(self) -> Models:
+    def models(self) -> ModelManager:
         context = self._context
-        return Models(context.workspace, context.config, context.calendar, context.executor, context.clock.stop)
+        return ModelManager(context.workspace, context.config, context.calendar, context.executor, context.clock.stop)
 
     def stored(self) -> dict[str, Forecasts]:
         return by_model(self._ledger.forecasts.batches(self._day, self._day))
@@ -69,7 +69,7 @@ class Forecasting:
                 new = [each for each, has in zip(symbols, spoke, strict=True) if has and each not in said.get(name, ())]
                 if new:
                     own = bars.rows(-_BASIS_ROWS, None).select(new)
-                    record = (made.select(new), own.close[-1], Basis.of(own), now, late)
+                    record = (made.select(new), own.close[-1], PriceSnapshot.of(own), now, late)
                     self._ledger.forecasts.add(name, served.model_ids[name], *record)
             for horizon in SCORED_HORIZONS if served.forecasts else ():
                 self._ledger.forecasts.await_outcome(day, horizon, context.calendar.shift(day, horizon))
@@ -102,9 +102,9 @@ def score_due(context: Context, bars: Bars) -> None:
         with context.ledger.transaction():
             context.logs_change_from(due.target_date)
             context.ledger.forecasts.record_outcome(
-                Outcome(due.made_on, due.horizon, due.target_date, arrays), sums, final
+                ForecastOutcome(due.made_on, due.horizon, due.target_date, arrays), sums, final
             )
 
 
-def _batches(context: Context, day: date, model: str | None = None) -> list[Batch]:
+def _batches(context: Context, day: date, model: str | None = None) -> list[ForecastBatch]:
     return context.ledger.forecasts.batches(day, day, model)

@@ -2,12 +2,12 @@
 
 from datetime import date
 
+from bot.brokers.simulator import Simulator
 from bot.core.config import ACCOUNT
-from bot.service.books import desk_for
+from bot.market.timetable import trading_ends
+from bot.service.books import broker_for
 from bot.service.context import Context
 from bot.service.evening import run_evening
-from bot.service.simulated import SimulatedDesk
-from bot.service.timetable import trading_ends
 
 
 def run_morning(context: Context, day: date) -> None:
@@ -16,7 +16,7 @@ def run_morning(context: Context, day: date) -> None:
     with context.trade_lock:
         for row in ledger.books.listed():
             if row.name != ACCOUNT:
-                SimulatedDesk(context).trade(ledger.books.get(row.id), day)
+                Simulator(context).trade(ledger.books.get(row.id), day)
         if context.config.broker.kind == "alpaca" and context.clock.now() >= trading_ends(context.calendar, day):
             context.note(day, "warning", "the time for trading had passed, so no more orders were sent", ACCOUNT)
         else:
@@ -25,7 +25,7 @@ def run_morning(context: Context, day: date) -> None:
 
 
 def _trade_account(context: Context, day: date) -> None:
-    desk, eve = desk_for(context, ACCOUNT), context.calendar.previous(day)
+    desk, eve = broker_for(context, ACCOUNT), context.calendar.previous(day)
     stored = context.ledger.books.active(ACCOUNT)
     if stored is None or stored.venue != desk.venue:  # the account was reset or changed overnight
         run_evening(context, eve)

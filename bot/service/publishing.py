@@ -7,8 +7,8 @@ from loguru import logger
 
 from bot.core.errors import BotError
 from bot.core.secrets import Secrets
-from bot.ledger.journal import Fact
-from bot.report.logs import summary, write_logs
+from bot.ledger.queries.journal import Fact
+from bot.review.log_files import summary, write_logs
 from bot.service.alerts import ping, send_alert
 from bot.service.context import Context
 

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from loguru import logger
 
 from bot.core.secrets import redact
-from bot.ledger.journal import Fact
+from bot.ledger.queries.journal import Fact
 from bot.service.context import Context
 from bot.service.setup import Setup, verify
 

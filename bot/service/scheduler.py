@@ -8,14 +8,14 @@ from datetime import UTC, datetime, timedelta
 from filelock import Timeout
 from loguru import logger
 
+from bot.admin.status import broker_in_words, service_lock
 from bot.core.clock import Clock, Stopping
 from bot.core.errors import BotError
-from bot.core.executor import Executor
+from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
+from bot.market.timetable import evening_time
 from bot.service.log import log_to_file
 from bot.service.service import Service
-from bot.service.status import broker_in_words, service_lock
-from bot.service.timetable import evening_time
 
 TICK_SECONDS = 2
 

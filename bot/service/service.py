@@ -5,13 +5,15 @@ from datetime import date, datetime, timedelta
 
 from loguru import logger
 
+from bot.admin.status import broker_in_words
 from bot.core.clock import Clock
 from bot.core.errors import BadInput, BotError
-from bot.core.executor import Executor
 from bot.core.secrets import redact
+from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
-from bot.ledger.journal import Fact, Step
 from bot.ledger.ledger import open_ledger
+from bot.ledger.queries.journal import Fact, Step
+from bot.market.timetable import LATE_DATA_WAIT, evening_time, last_due, next_due
 from bot.service.context import Context
 from bot.service.evening import LateData, run_evening
 from bot.service.forecasting import Forecasting
@@ -19,8 +21,6 @@ from bot.service.morning import run_morning
 from bot.service.publishing import Publisher
 from bot.service.reloading import Reloader, put_in_force
 from bot.service.setup import Setup, check_clock, verify
-from bot.service.status import broker_in_words
-from bot.service.timetable import LATE_DATA_WAIT, evening_time, last_due, next_due
 
 RETRY = timedelta(minutes=1)
 DATA_RETRY = timedelta(minutes=5)

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from bot.brokers.broker import Broker, TradingDay
 from bot.core.arrays import Floats, Ints, fill_forward, reorder
-from bot.ledger.books import StoredBook
+from bot.ledger.queries.book_store import StoredBook
 from bot.market.bars import Bars
+from bot.market.corporate_actions import PriceSnapshot, distribution_yields
+from bot.portfolio.orders import Order
 from bot.service.context import Context
-from bot.service.desk import Desk, TradingDay
-from bot.trade.actions import Basis, distribution_yields
-from bot.trade.orders import Order
 
 
-def settle(context: Context, stored: StoredBook, desk: Desk, bars: Bars) -> None:
+def settle(context: Context, stored: StoredBook, desk: Broker, bars: Bars) -> None:
     """One transaction, so that a change of share basis is recorded together with the rescaled shares."""
     if stored.day >= bars.last_day:
         return
@@ -36,7 +36,7 @@ def settle(context: Context, stored: StoredBook, desk: Desk, bars: Bars) -> None
             day, is_latest = own.dates[row].item(), row == len(own.dates) - 1
             today = TradingDay(day, own.open[row] * basis, own.close[row] * basis, split, dividends, is_latest)
             _settle_day(context, stored, desk, today, benchmark[row])
-        stored.basis = Basis.of(bars)
+        stored.basis = PriceSnapshot.of(bars)
         ledger.books.save(stored)
 
 
@@ -46,7 +46,7 @@ def benchmark_changes(context: Context, bars: Bars) -> list[float | None]:
     return [None, *(None if np.isnan(change) else change for change in changes.tolist())]
 
 
-def _settle_day(context: Context, stored: StoredBook, desk: Desk, today: TradingDay, benchmark: float | None) -> None:
+def _settle_day(context: Context, stored: StoredBook, desk: Broker, today: TradingDay, benchmark: float | None) -> None:
     book = stored.book
     for index in np.flatnonzero((today.split != 1) & (book.shares > 0)):
         text = f"{book.symbols[index]}: split, {today.split[index]:g} new shares for each old one"

@@ -11,11 +11,11 @@ from typing import Any
 from bot.core.clock import Clock
 from bot.core.config import PAPER_URL, Config
 from bot.core.errors import BadInput, BotError, some
-from bot.core.executor import Executor
+from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
-from bot.ledger.journal import Fact
 from bot.ledger.ledger import Ledger
-from bot.trade.loader import StrategySpec, find_strategy
+from bot.ledger.queries.journal import Fact
+from bot.strategy.loader import StrategySpec, find_strategy
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ def check_clock(ledger: Ledger, clock: Clock) -> None:
 
 def check_files(setup: Setup, workspace: Workspace, clock: Clock, executor: Executor) -> None:
     """Raises BadInput for what can be found wrong without a network."""
-    from bot.forecast.models import Models
+    from bot.forecast.lifecycle.manager import ModelManager
     from bot.market.market import Market
-    from bot.trade.sandbox import check
+    from bot.strategy.sandbox import check
 
     config = setup.config
     if clock.rehearsal and config.broker.kind == "alpaca" and config.broker.url == PAPER_URL:
@@ -76,13 +76,13 @@ def check_files(setup: Setup, workspace: Workspace, clock: Clock, executor: Exec
     market.symbols()
     if "alpaca" in (config.broker.kind, config.data.source):
         workspace.secrets().alpaca_keys()
-    models = Models(workspace, config, market.calendar, executor, clock.stop)
+    models = ModelManager(workspace, config, market.calendar, executor, clock.stop)
     check(list(setup.specs.values()), models.names, executor, config.limits.strategy_seconds)
 
 
 def verify(setup: Setup, before: Setup | None, workspace: Workspace, clock: Clock, executor: Executor) -> None:
     """Raises BotError unless `setup` can take over from `before`. Asks the broker and the source about what is new."""
-    from bot.forecast.models import Models
+    from bot.forecast.lifecycle.manager import ModelManager
     from bot.market.market import Market
 
     check_files(setup, workspace, clock, executor)
@@ -92,13 +92,13 @@ def verify(setup: Setup, before: Setup | None, workspace: Workspace, clock: Cloc
             f"This workspace trades on {before.config.data.calendar}. Use another one for {config.data.calendar}."
         )
     if config.broker.kind == "alpaca" and not (before and before.config.broker == config.broker):
-        from bot.trade.alpaca import Alpaca, Unanswered
+        from bot.brokers.alpaca.client import AlpacaClient, Unanswered
 
         with suppress(Unanswered):  # an outage is no fault of the config's
-            Alpaca(config.broker, workspace.secrets().alpaca_keys(), clock).account()
+            AlpacaClient(config.broker, workspace.secrets().alpaca_keys(), clock).account()
 
     market = Market(workspace, config, clock)
-    models = Models(workspace, config, market.calendar, executor, clock.stop)
+    models = ModelManager(workspace, config, market.calendar, executor, clock.stop)
     symbols, extra = market.symbols(), models.extra_symbols(config.forecast.models)
     known = set(before.config.symbols) if before and before.config.data == config.data else set()
     new = [symbol for symbol in dict.fromkeys([*symbols, *extra]) if symbol not in known]

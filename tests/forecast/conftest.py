@@ -3,9 +3,9 @@ from itertools import count
 import pytest
 
 from bot.core.config import Config
-from bot.core.executor import Executor
+from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
-from bot.forecast.models import Models
+from bot.forecast.lifecycle.manager import ModelManager
 from bot.market.calendar import load_calendar
 from tests.forecast.helpers import SMALL
 
@@ -35,6 +35,6 @@ def make_models(workspace, calendar, executor):
     def make(models=None, fresh=False, **config):
         tables = {name: SMALL.get(name, {}) | (models or {}).get(name, {}) for name in [*SMALL, *(models or {})]}
         place = Workspace(workspace.root / str(next(numbers))) if fresh else workspace
-        return Models(place, Config.checked({"models": tables} | config, "config"), calendar, executor)
+        return ModelManager(place, Config.checked({"models": tables} | config, "config"), calendar, executor)
 
     return make

@@ -9,7 +9,7 @@ import pytest
 
 from bot.core.clock import Clock
 from bot.core.errors import BotError
-from bot.forecast.prediction import Desk
+from bot.forecast.lifecycle.on_demand import OnDemandModels
 from bot.market.market import Market
 from tests.forecast.helpers import ECHO, SMALL, write_forecaster
 from tests.support import make_workspace, paperbot, random_bars, table, write_prices
@@ -24,7 +24,7 @@ def make_desk(workspace, make_models):
 
     def make(tables=None):
         market = Market(workspace, workspace.config(), Clock())
-        return Desk(workspace, market, make_models(tables), lambda done, total: None, [])
+        return OnDemandModels(workspace, market, make_models(tables), lambda done, total: None, [])
 
     return make
 

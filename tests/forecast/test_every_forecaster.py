@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from bot.forecast.catalog import PRESETS
+from bot.forecast.models.catalog import PRESETS
 from tests.forecast.helpers import ECHO, answered, figures, scaled, with_returns, without, write_forecaster
 from tests.support import random_bars
 

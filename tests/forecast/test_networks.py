@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from bot.forecast import tasks
-from bot.forecast.network import Network
-from bot.forecast.samples import Samples
+from bot.forecast.lifecycle import tasks
+from bot.forecast.models.recurrent.network import Network
+from bot.forecast.models.recurrent.samples import Samples
 from tests.forecast.helpers import figures
 from tests.support import random_bars
 
@@ -22,7 +22,7 @@ def train_both(network, optimiser, loss, weights, inputs, targets):
     """In a worker: Keras's outputs at the start, then the weights after three steps, by Keras and by us."""
     import keras
 
-    from bot.forecast.training import trainer
+    from bot.forecast.models.recurrent.trainer import trainer
 
     layer = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}[network.cell]
     layers = [layer(units, return_sequences=units != network.layers[-1], unroll=True) for units in network.layers]

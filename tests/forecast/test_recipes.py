@@ -8,8 +8,8 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from bot.core.errors import BadInput
-from bot.forecast.features import features
-from bot.forecast.series import Series
+from bot.forecast.inputs.features import features
+from bot.forecast.inputs.series import Series
 from tests.forecast.helpers import scaled, without
 from tests.support import make_workspace, paperbot, random_bars, table
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from bot.forecast.risk import likely_move
-from bot.forecast.series import Series
+from bot.forecast.inputs.risk import likely_move
+from bot.forecast.inputs.series import Series
 from tests.forecast.helpers import with_returns
 from tests.support import random_bars
 

@@ -8,8 +8,16 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from bot.forecast.forecasts import LEVELS, MAX_HORIZON, Forecasts
-from bot.forecast.scores import FIGURES, SUMS, calibration, day_sums, figure_rows, realised_returns, scorecard
-from bot.forecast.scores_interval import days_needed, ratio
+from bot.forecast.scoring.intervals import days_needed, ratio
+from bot.forecast.scoring.scorecard import (
+    FIGURES,
+    SUMS,
+    calibration,
+    day_sums,
+    figure_rows,
+    realised_returns,
+    scorecard,
+)
 
 VOLATILITY = 0.02
 DIRECTION = ("mse_vs_no_change", "hit_rate", "brier_vs_base", "rank_ic")

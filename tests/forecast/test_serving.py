@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bot.core.errors import BadInput
-from bot.forecast.models import InService
+from bot.forecast.lifecycle.manager import ServedModel
 from tests.forecast.helpers import answered, figures, scaled, with_returns, without, write_forecaster
 from tests.support import random_bars
 
@@ -41,7 +41,7 @@ def renewal(calendar):
 
 
 def serve(models, names, row, in_service=None, bars=BARS, symbols=SYMBOLS):
-    stored = {name: InService.from_json(each.to_json()) for name, each in (in_service or {}).items()}
+    stored = {name: ServedModel.from_json(each.to_json()) for name, each in (in_service or {}).items()}
     return models.serve(names, bars.rows(0, row + 1), symbols, stored)
 
 

@@ -7,8 +7,8 @@ from alembic.migration import MigrationContext
 
 from bot.core.workspace import Workspace
 from bot.ledger.database import LedgerError
-from bot.ledger.journal import Fact
 from bot.ledger.ledger import ledger_path, open_ledger
+from bot.ledger.queries.journal import Fact
 from bot.ledger.schema import VERSION, metadata
 
 

@@ -7,8 +7,8 @@ from typer.testing import CliRunner
 
 from bot.cli.main import app
 from bot.core.clock import FastClock
-from bot.market.history import from_columns
 from bot.market.market import Market
+from bot.market.symbol_history import from_columns
 from tests.support import random_bars
 
 NEW_YORK = ZoneInfo("America/New_York")

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.market.checks import checked
-from bot.market.history import ADJ_CLOSE, CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, Kind
+from bot.market.cleaning.checks import checked
+from bot.market.symbol_history import ADJ_CLOSE, CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, FindingKind
 from tests.market.helpers import half_year, history_of
 
 PRICES = slice(ADJ_CLOSE + 1)
@@ -22,18 +22,18 @@ def history():
 @pytest.mark.parametrize(
     ("field", "factor", "kind"),
     [
-        (CLOSE, 0, Kind.BAD_PRICE),
-        (LOW, -1, Kind.BAD_PRICE),
-        (OPEN, np.nan, Kind.BAD_PRICE),
-        (ADJ_CLOSE, np.nan, Kind.BAD_PRICE),
-        (HIGH, 0.95, Kind.BAD_RANGE),
-        (HIGH, 100, Kind.BAD_RANGE),
-        (OPEN, 1.2, Kind.BAD_RANGE),
-        (ADJ_CLOSE, 100, Kind.UNIT_ERROR),
-        (PRICES, 100, Kind.UNIT_ERROR),
-        (PRICES, 0.01, Kind.UNIT_ERROR),
-        (PRICES, 7.4, Kind.JUMP),
-        (slice(CLOSE + 1), 3, Kind.JUMP),
+        (CLOSE, 0, FindingKind.BAD_PRICE),
+        (LOW, -1, FindingKind.BAD_PRICE),
+        (OPEN, np.nan, FindingKind.BAD_PRICE),
+        (ADJ_CLOSE, np.nan, FindingKind.BAD_PRICE),
+        (HIGH, 0.95, FindingKind.BAD_RANGE),
+        (HIGH, 100, FindingKind.BAD_RANGE),
+        (OPEN, 1.2, FindingKind.BAD_RANGE),
+        (ADJ_CLOSE, 100, FindingKind.UNIT_ERROR),
+        (PRICES, 100, FindingKind.UNIT_ERROR),
+        (PRICES, 0.01, FindingKind.UNIT_ERROR),
+        (PRICES, 7.4, FindingKind.JUMP),
+        (slice(CLOSE + 1), 3, FindingKind.JUMP),
     ],
 )
 @pytest.mark.parametrize("row", [50, 123])
@@ -69,7 +69,7 @@ def test_prices_left_unadjusted_before_a_reported_split_are_suspect(history):
     history.values[SPLIT, 50] = 4
     assert rows_under(history) == []
     history.values[PRICES, :50] *= 4
-    assert rows_under(history, Kind.SPLIT_ERROR) == list(range(50))
+    assert rows_under(history, FindingKind.SPLIT_ERROR) == list(range(50))
 
 
 def test_a_real_halving_soon_after_a_split_is_no_split_error(history):

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 from bot.core.errors import BadInput, BotError
-from bot.market import store
+from bot.market import bar_store
 from bot.market.bars import FIELDS
 from tests.market.helpers import data, evening, half_year, market_on, stored_files, until
 from tests.support import make_workspace, write_prices
@@ -185,7 +185,7 @@ def test_a_damaged_stored_file_is_fetched_again(workspace, place):
 
 def test_bars_from_a_newer_version_are_not_overwritten(workspace, monkeypatch):
     with monkeypatch.context() as newer:
-        newer.setattr(store, "FORMAT", store.FORMAT + 1)
+        newer.setattr(bar_store, "FORMAT", bar_store.FORMAT + 1)
         refreshed(workspace)
     with pytest.raises(BotError, match="newer paperbot"):
         refreshed(workspace)

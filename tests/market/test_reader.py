@@ -11,9 +11,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.errors import BadInput
-from bot.market.history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, VOLUME, Kind
-from bot.market.reader.file import MAX_BYTES, PriceFile, symbol_in_name
-from bot.market.reader.style import Style
+from bot.market.reader.price_file import MAX_BYTES, PriceFile, symbol_in_name
+from bot.market.reader.style import FileFormat
+from bot.market.symbol_history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, VOLUME, FindingKind
 from tests.market.helpers import NEW_YORK
 
 DAYS = [date(2024, 3, 7), date(2024, 3, 8), date(2024, 3, 11), date(2024, 3, 12), date(2024, 3, 13)]
@@ -45,7 +45,7 @@ def read(tmp_path_factory):
 
     def read(content, zone=NEW_YORK, **style):
         path.write_bytes(content.encode() if isinstance(content, str) else content)
-        return PriceFile(path, Style(zone, **style)).histories()
+        return PriceFile(path, FileFormat(zone, **style)).histories()
 
     return read
 
@@ -272,7 +272,7 @@ def test_a_file_over_the_limit_is_refused_without_being_read(tmp_path):
     with (path := tmp_path / "BIG.csv").open("wb") as file:
         file.truncate(MAX_BYTES + 1)
     with pytest.raises(BadInput, match="limit is 1,000 MB"):
-        PriceFile(path, Style(NEW_YORK)).histories()
+        PriceFile(path, FileFormat(NEW_YORK)).histories()
 
 
 def test_a_file_with_too_many_symbols_is_refused(read):
@@ -329,8 +329,8 @@ def test_an_action_on_a_row_without_prices_moves_to_the_next_bar(read):
 def test_duplicates_are_dropped_and_conflicting_ones_marked(read):
     history = read("Date,Close\n2024-03-07,1\n2024-03-08,2\n2024-03-07,1\n2024-03-08,3\n")[""]
     assert {(each.first, each.kind) for each in history.findings} == {
-        (DAYS[0], Kind.DUPLICATE),
-        (DAYS[1], Kind.CONFLICT),
+        (DAYS[0], FindingKind.DUPLICATE),
+        (DAYS[1], FindingKind.CONFLICT),
     }
 
 

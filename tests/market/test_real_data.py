@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from bot.core.errors import BadInput
-from bot.market.history import SUSPECT
+from bot.market.symbol_history import SUSPECT
 from tests.fakes.yahoo import FakeYahoo
 from tests.market.helpers import column, data, market_on
 from tests.support import make_workspace

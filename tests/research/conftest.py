@@ -1,6 +1,6 @@
 import pytest
 
-from bot.core.executor import Executor
+from bot.core.workers.executor import Executor
 
 
 @pytest.fixture(scope="package")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from bot.forecast.forecaster import Forecaster, Prediction
+from bot.forecast.models.forecaster import Forecaster, Prediction
 
 
 class Echo(Forecaster):

@@ -1,8 +1,8 @@
 import pytest
 
 from bot.core.workspace import Workspace
-from bot.forecast.catalog import Catalog
-from bot.research.apply import Choice, apply_choices
+from bot.forecast.models.catalog import Catalog
+from bot.research.tuning.apply import Choice, apply_choices
 
 CHOICES = [
     Choice("gru", None, {"layers": [8], "epochs": 3}),

@@ -9,13 +9,13 @@ import pandas as pd
 import pytest
 
 from bot.core.clock import FastClock
-from bot.core.executor import Executor
+from bot.core.workers.executor import Executor
 from bot.market.calendar import load_calendar
+from bot.market.timetable import evening_time
 from bot.research.backtest import backtest
-from bot.research.backtest_report import sharpe_interval
+from bot.research.backtest.results import sharpe_interval
 from bot.service.scheduler import rehearse
 from bot.service.service import Service
-from bot.service.timetable import evening_time
 from tests.support import make_workspace, paperbot, random_bars, strategy_source, table
 
 PERIOD = ("--from", "2023-01-03", "--to", "2023-12-29")
@@ -116,8 +116,8 @@ def test_a_strategy_with_no_model_loads_no_heavy_library(tmp_path):
         ["env", "PYTHONPROFILEIMPORTTIME=1", sys.executable, *arguments], capture_output=True, text=True
     )
     loaded = {line.split("|")[-1].strip() for line in timed.stderr.splitlines()}
-    assert "bot.trade.replay" in loaded
-    assert not loaded & {"tensorflow", "sklearn", "pandas", "bot.forecast.models"}
+    assert "bot.portfolio.replay" in loaded
+    assert not loaded & {"tensorflow", "sklearn", "pandas", "bot.forecast.lifecycle.manager"}
 
 
 @pytest.mark.parametrize(

@@ -3,10 +3,10 @@ from datetime import date
 import numpy as np
 import psutil
 
-from bot.core.executor import Executor
-from bot.research.evaluation import evaluate
-from bot.research.history import Selection
-from bot.research.tuning import tune
+from bot.core.workers.executor import Executor
+from bot.research.dataset import Selection
+from bot.research.evaluation.evaluate import evaluate
+from bot.research.tuning.tune import tune
 from tests.research.cluster import dask_cluster
 from tests.support import make_workspace, random_bars
 

@@ -11,10 +11,10 @@ import pandas as pd
 import pytest
 
 from bot.core.errors import BadInput
-from bot.research.evaluation import evaluate, write_forecasts
-from bot.research.evaluation_page import write_page
-from bot.research.history import Selection
-from bot.research.study import Study, price_errors
+from bot.research.dataset import Selection
+from bot.research.evaluation.evaluate import evaluate, write_forecasts
+from bot.research.evaluation.presentation import write_page
+from bot.research.evaluation.study import Study, price_errors
 from tests.research.planted import echo_workspace, echoing_bars, rescaled
 from tests.support import make_workspace, paperbot, random_bars
 

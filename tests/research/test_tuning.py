@@ -12,13 +12,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.errors import BadInput, BotError
-from bot.core.executor import Executor
-from bot.forecast.catalog import Catalog
-from bot.research.contest import walk_forward
-from bot.research.history import Selection
-from bot.research.searches import greedy, tpe
-from bot.research.space import Space, TuneSettings, space_for
-from bot.research.tuning import tune
+from bot.core.workers.executor import Executor
+from bot.forecast.models.catalog import Catalog
+from bot.research.dataset import Selection
+from bot.research.tuning.samplers import greedy, tpe
+from bot.research.tuning.search import walk_forward
+from bot.research.tuning.space import SearchSpace, TuneSettings, space_for
+from bot.research.tuning.tune import tune
 from tests.research.cluster import wait_until
 from tests.research.planted import echo_workspace, echoing_bars, rescaled
 from tests.support import command, make_workspace, paperbot, random_bars, table, write_prices
@@ -56,7 +56,7 @@ def follow(search, space, error, **settings):
 
 @given(st.lists(st.floats(0, 1), min_size=27, max_size=27, unique=True))
 def test_greedy_starts_lowest_and_ends_where_no_single_change_helps(errors):
-    space, grid = Space({key: [0, 1, 2] for key in "abc"}, False), np.reshape(errors, (3, 3, 3))
+    space, grid = SearchSpace({key: [0, 1, 2] for key in "abc"}, False), np.reshape(errors, (3, 3, 3))
     asked = follow(greedy, space, lambda a, b, c: grid[a, b, c])
     a, b, c = best = min(asked, key=lambda point: grid[point])
     assert all(np.count_nonzero(point) <= 1 for point in list(asked)[:7])
@@ -65,14 +65,14 @@ def test_greedy_starts_lowest_and_ends_where_no_single_change_helps(errors):
 
 @pytest.mark.parametrize("search", [greedy, tpe])
 def test_a_budget_counts_training_runs_and_not_the_epochs_scored_along_them(search):
-    space = Space({"epochs": [1, 2, 3], "units": list(range(9))}, True)
+    space = SearchSpace({"epochs": [1, 2, 3], "units": list(range(9))}, True)
     asked = follow(search, space, lambda epochs, units: -epochs - units, trials=5)
     assert len({units for _, units in asked}) == 5
     assert {epochs for epochs, _ in asked} == {0, 1, 2}
 
 
 def test_tpe_prunes_poor_trials_and_needless_epochs_and_finds_the_best():
-    space = Space({"a": list(range(12)), "b": ["x", "y", "z"], "epochs": [1, 2, 3, 4]}, True)
+    space = SearchSpace({"a": list(range(12)), "b": ["x", "y", "z"], "epochs": [1, 2, 3, 4]}, True)
     asked = follow(tpe, space, lambda a, b, epochs: (a - 8) ** 2 + 9 * (b != "y") + epochs, trials=24)
     assert asked[8, 1, 0] == {0, 1, 2}
     assert sum(folds == {0} for (*_, epochs), folds in asked.items() if epochs == 0) >= 5
@@ -80,7 +80,7 @@ def test_tpe_prunes_poor_trials_and_needless_epochs_and_finds_the_best():
 
 
 def test_tpe_ends_when_a_small_space_is_used_up_even_if_trials_fail():
-    space = Space({"a": [1, 2, 3], "b": ["x", "y", "z", "w"]}, False)
+    space = SearchSpace({"a": [1, 2, 3], "b": ["x", "y", "z", "w"]}, False)
     assert len(follow(tpe, space, lambda a, b: math.inf if a < 3 else 1, minutes=60)) == 12
 
 

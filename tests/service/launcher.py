@@ -11,7 +11,7 @@ from bot.ledger.database import Database
 
 # Forking from a process that has done the imports makes hundreds of starts affordable.
 _forks = multiprocessing.get_context("forkserver")
-_forks.set_forkserver_preload([__name__, "bot.service.scheduler", "bot.service.alpaca.desk", "apscheduler.triggers"])
+_forks.set_forkserver_preload([__name__, "bot.service.scheduler", "bot.brokers.alpaca.account", "apscheduler.triggers"])
 
 
 def launch(arguments, log, die_at=None):

@@ -1,6 +1,6 @@
 """A workspace that runs the default models in their smallest size, and sells and buys every day on their word."""
 
-from tests.service.rig import Rig
+from tests.rig import Rig
 
 RESTLESS = """
 import numpy as np

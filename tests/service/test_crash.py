@@ -16,9 +16,9 @@ import pytest
 
 from bot.ledger.ledger import open_ledger
 from tests.fakes.alpaca import FakeAlpaca
+from tests.rig import MON, THU, TUE, WED, at
 from tests.service.launcher import launch
 from tests.service.networks import rig_with_networks
-from tests.service.rig import MON, THU, TUE, WED, at
 from tests.support import random_bars
 
 KILLS = int(os.environ.get("PAPERBOT_KILLS", 0))

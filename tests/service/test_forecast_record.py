@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from bot.ledger.ledger import ledger_path
-from tests.service.rig import FRI, MON, THU, TUE, WED, at, scaled
+from tests.rig import FRI, MON, THU, TUE, WED, at, scaled
 from tests.service.test_swapping import edit
 from tests.support import random_bars
 

@@ -8,7 +8,7 @@ from datetime import date
 
 import psutil
 
-from tests.service.rig import MON, TUE, at, steady_bars
+from tests.rig import MON, TUE, at, steady_bars
 from tests.support import command, paperbot, table
 
 

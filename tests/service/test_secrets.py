@@ -6,12 +6,12 @@ from zipfile import ZipFile
 import pytest
 import requests
 
+from bot.brokers.alpaca.client import AlpacaClient
 from bot.core.clock import FastClock
 from bot.core.config import PAPER_URL, Config
 from bot.core.errors import BadInput
-from bot.trade.alpaca import Alpaca
 from tests.fakes.inbox import TOKEN
-from tests.service.rig import MON, THU, TUE, WED, at
+from tests.rig import MON, THU, TUE, WED, at
 from tests.support import command, paperbot
 
 LEAKY = """
@@ -104,7 +104,7 @@ def test_inherited_variables_do_not_change_where_a_request_would_go(monkeypatch)
     monkeypatch.setenv("APCA_API_BASE_URL", "https://api.alpaca.markets")
     monkeypatch.setenv("ALPACA_PAPER_TRADE", "false")
     with pytest.raises(Caught, match=f"^{PAPER_URL}/v2/account$"):
-        Alpaca(Config().broker, ("key", "secret"), FastClock(at(MON, "12:00"))).account()
+        AlpacaClient(Config().broker, ("key", "secret"), FastClock(at(MON, "12:00"))).account()
 
 
 def test_neither_a_redirect_nor_a_variable_nor_a_proxy_takes_the_keys_elsewhere(make_rig, alpaca, inbox, monkeypatch):

@@ -11,8 +11,8 @@ from collections import Counter
 import psutil
 import pytest
 
+from tests.rig import at
 from tests.service.networks import rig_with_networks
-from tests.service.rig import at
 from tests.support import command, random_bars
 
 DAYS = int(os.environ.get("PAPERBOT_SOAK_DAYS", 23))

@@ -3,12 +3,12 @@ import os
 import pytest
 import tomlkit
 
+from bot.admin import controls
+from bot.admin.dry_run import dry_run
+from bot.admin.status import read_status
 from bot.core.errors import BadInput
-from bot.ledger.journal import Fact
-from bot.service import operate
-from bot.service.dry_run import dry_run
-from bot.service.status import read_status
-from tests.service.rig import FRI, MON, THU, TUE, WED, at
+from bot.ledger.queries.journal import Fact
+from tests.rig import FRI, MON, THU, TUE, WED, at
 from tests.support import paperbot, strategy_source, table
 
 HALF_AAA = {MON: {"AAA": 0.5}}
@@ -189,8 +189,8 @@ def test_reset_archives_a_book_and_starts_it_afresh(make_rig):
     rig.run_to(WED)
     with rig.operating() as context:
         with pytest.raises(BadInput, match="Did you mean 'buy_and_hold'"):
-            operate.reset(context, "buy_hold")
-        operate.reset(context, "buy_and_hold")
+            controls.reset(context, "buy_hold")
+        controls.reset(context, "buy_and_hold")
     rig.run_to(THU)
     assert rig.pnl("equity", "buy_and_hold") == pytest.approx({WED: 100_000, THU: 99_950}, abs=0.1)
     assert len(rig.pnl("equity")) == 4

@@ -11,7 +11,7 @@ import pytest
 import tomlkit
 
 from bot.service.scheduler import keep_running
-from tests.service.rig import FRI, MON, THU, TUE, WED, at, steady_bars
+from tests.rig import FRI, MON, THU, TUE, WED, at, steady_bars
 from tests.support import random_bars
 
 WEEK = timedelta(7)

@@ -7,7 +7,7 @@ from datetime import UTC, date, datetime, time, timedelta, timezone
 from functools import lru_cache
 from zoneinfo import ZoneInfo
 
-from bot.market.reader.style import Style, Unreadable, how_to_choose
+from bot.market.reader.style import FileFormat, Unreadable, how_to_choose
 
 _MONTHS = [  # how each month's name starts in the languages of western Europe, and in Polish, Russian and Thai
     re.compile(rf"(?<![^\W\d_])(?:{starts})")
@@ -36,7 +36,7 @@ _BUDDHIST_ERA = 543
 _Numbers = tuple[int, ...]  # a month that was given by name is negative
 
 
-def parse_dates(lines: Mapping[str, int], style: Style) -> dict[str, date]:
+def parse_dates(lines: Mapping[str, int], style: FileFormat) -> dict[str, date]:
     """The day of each text. `lines` says where each one first appears."""
     days: dict[str, date] = {}
     unordered: dict[str, _Numbers] = {}

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 
 
 @dataclass(frozen=True)
-class Style:
+class FileFormat:
     zone: ZoneInfo  # the exchange's, for time stamps
     dates: str | None = None  # day-first | month-first
     decimal: str | None = None  # point | comma

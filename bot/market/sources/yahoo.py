@@ -16,11 +16,11 @@ from yfinance.data import YfData
 
 from bot.core.clock import Clock
 from bot.core.config import DataSettings
-from bot.market.adjust import add_missing_dividends
+from bot.market.bar_store import Origin
+from bot.market.cleaning.adjust import add_missing_dividends
 from bot.market.exchanges import foreign_exchange
-from bot.market.history import History, from_columns, tidy
-from bot.market.sources.base import Answers, FetchError, Outage, Patience, RateLimited, UnknownSymbol
-from bot.market.store import Origin
+from bot.market.sources.source import Answers, Backoff, FetchError, Outage, RateLimited, UnknownSymbol
+from bot.market.symbol_history import SymbolHistory, from_columns, tidy
 
 _WAITS = (2, 6, 18)
 _COLUMNS = {
@@ -35,10 +35,10 @@ _COLUMNS = {
 }
 
 
-class Yahoo:
+class YahooSource:
     def __init__(self, settings: DataSettings, clock: Clock, cache: Path) -> None:
         self._settings = settings
-        self._patience = Patience(clock, _WAITS)
+        self._patience = Backoff(clock, _WAITS)
         self._session = _stand_in(settings.url) if settings.url else None
         yfinance.config.debug.hide_exceptions = False
         yfinance.set_tz_cache_location(str(cache / "yfinance"))
@@ -54,7 +54,7 @@ class Yahoo:
             except FetchError as error:
                 yield symbol, error
 
-    def _history(self, symbol: str, start: date | None) -> History:
+    def _history(self, symbol: str, start: date | None) -> SymbolHistory:
         YfData.cache_get.cache_clear()  # it would serve a failed answer for as long as the process lives
         name = symbol if foreign_exchange(symbol) or symbol[-2:-1] != "." else symbol.replace(".", "-")
         try:

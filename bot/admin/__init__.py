@@ -1,0 +1,1 @@
+"""What the owner does beside the service: set up, check, back up and step in."""

@@ -1,0 +1,209 @@
+"""Is the set-up sound? Each check stands alone, so that one run names every fault."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cached_property
+from tempfile import TemporaryFile
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+import numpy as np
+
+from bot.admin.status import broker_in_words
+from bot.core.clock import Clock
+from bot.core.config import Config
+from bot.core.errors import BotError, some
+from bot.core.secrets import ALERT_URLS, PING_URL, redact
+from bot.core.workers.executor import Executor
+from bot.core.workspace import Workspace
+from bot.forecast.lifecycle.manager import ModelManager
+from bot.ledger.database import LedgerError
+from bot.ledger.ledger import ledger_path, open_ledger
+from bot.market.market import Market
+from bot.market.timetable import LATE_DATA_WAIT, evening_time
+from bot.service.alerts import send_alert, unusable_alert_urls
+from bot.service.setup import Setup
+from bot.strategy import sandbox
+
+if TYPE_CHECKING:
+    from bot.brokers.alpaca.client import AlpacaClient, MarketHours
+
+LEAST_FREE_BYTES = 200_000_000
+MOST_CLOCK_ERROR = timedelta(minutes=1)
+_BLOCKS = ("account_blocked", "trading_blocked", "trade_suspended_by_user")
+
+Result = Literal["ok", "warning", "failed", "skipped"]
+Verdict = tuple[Result, str]
+
+
+class CheckResult(NamedTuple):
+    check: str
+    result: Result
+    detail: str
+
+
+def examine(workspace: Workspace, *, test_alert: bool = False) -> list[CheckResult]:
+    """Places no order, and stores nothing but fresh bars."""
+    if not workspace.config_file.is_file():
+        workspace.config()  # says that this is no workspace
+    with Executor() as executor:
+        doctor = _Doctor(workspace, executor)
+        config = _finding("config", doctor.config)
+        with_config = (doctor.strategies, doctor.keys, doctor.data, doctor.calendar, doctor.clock)
+        return [
+            config,
+            *(
+                _finding(check.__name__, check if config.result == "ok" else lambda: ("skipped", "Needs the config."))
+                for check in with_config
+            ),
+            _finding("disk", doctor.disk),
+            _finding("ledger", doctor.ledger),
+            _finding("alerts", lambda: doctor.alerts(test_alert)),
+        ]
+
+
+def _finding(name: str, check: Callable[[], Verdict]) -> CheckResult:
+    try:
+        result, detail = check()
+    except (BotError, OSError) as error:
+        result, detail = "failed", str(error)
+    return CheckResult(name, result, redact(detail))
+
+
+class _Doctor:
+    def __init__(self, workspace: Workspace, executor: Executor) -> None:
+        self._workspace, self._executor = workspace, executor
+        self._hours: MarketHours | None = None  # set by `keys`, if Alpaca answers
+        try:
+            with open_ledger(workspace) as ledger:
+                self._clock, self._books = ledger.clock(), ledger.books.listed()
+        except LedgerError:  # `ledger` reports it
+            self._clock, self._books = Clock(), ()
+
+    def config(self) -> Verdict:
+        known, symbols = self._models, self._market.symbols()
+        models = ", ".join(known.with_members(self._config.forecast.models)) or "none"
+        return "ok", f"Symbols: {some(symbols)}. Models: {models}."
+
+    def strategies(self) -> Verdict:
+        specs = Setup.of(self._config, self._workspace).specs
+        sandbox.check(list(specs.values()), self._models.names, self._executor, self._config.limits.strategy_seconds)
+        return "ok", f"Loaded {some(specs)}."
+
+    def keys(self) -> Verdict:
+        broker, env_file = broker_in_words(self._config, self._workspace), self._workspace.root / ".env"
+        if self._config.broker.kind != "alpaca":
+            return "ok", f"Broker: {broker}."
+        account = self._alpaca.account()
+        if not self._clock.rehearsal:
+            self._hours = self._alpaca.hours()
+        if blocks := [name for name in _BLOCKS if account.get(name)]:
+            return "failed", f"The account takes no orders: {some(blocks)}. Lift that on Alpaca's site."
+        if any(row.venue.startswith("alpaca:") and row.venue != f"alpaca:{account['id']}" for row in self._books):
+            return "warning", "The keys belong to another account than the ledger's. The service will start a new book."
+        if os.name == "posix" and env_file.exists() and env_file.stat().st_mode & 0o044:
+            return "warning", f"{broker} accepts the keys, but other users can read them. Run `chmod 600 {env_file}`."
+        return "ok", f"{broker} accepts the keys."
+
+    def data(self) -> Verdict:
+        market, symbols, day = self._market, self._market.symbols(), self._market.last_complete_day()
+        wanted = tuple(dict.fromkeys([*symbols, *self._models.extra_symbols(self._config.forecast.models)]))
+        problems, bars = market.refresh(wanted, required=wanted), market.load(wanted, until=day)
+        cause = "".join(f" {symbol}: {why}" for symbol, why in list(problems.items())[:1])
+        if np.isnan(bars.close).all():
+            return "failed", f"There are no bars up to {day}.{cause}"
+        self._models.check_history(self._config.forecast.models, bars, symbols)
+        lacking = [symbol for symbol, close in zip(wanted, bars.close[-1], strict=True) if np.isnan(close)]
+        if len(lacking) == len(wanted):
+            text = f"No symbol has a bar for {day}, so the service would wait for one.{cause}"
+            if not self._books and self._config.data.source == "files":
+                return "warning", f"{text} Old files can still be rehearsed with `run --now`, or backtested."
+            is_usual = self._clock.now() < evening_time(market.calendar, day) + LATE_DATA_WAIT
+            return "warning" if is_usual else "failed", text
+        if lacking or problems:
+            return "warning", f"Not fresh on {day}: {some(dict.fromkeys([*lacking, *problems]))}.{cause}"
+        return "ok", f"Every symbol has its bar of {day}, from {self._config.data.source}."
+
+    def calendar(self) -> Verdict:
+        calendar, now = self._market.calendar, self._hours.now if self._hours else self._clock.now()
+        day = calendar.next(calendar.last_closed(now))
+        calendar.next(day + timedelta(days=30))  # raises if it is about to end
+        opens = calendar.open(day if now < calendar.open(day) else calendar.next(day))
+        if self._hours and self._hours.next_open not in (None, opens):
+            cure = "Orders follow Alpaca. An upgrade of exchange_calendars may know why."
+            return "warning", f"{calendar.name} next opens at {opens}, but Alpaca says {self._hours.next_open}. {cure}"
+        return "ok", f"{calendar.name} next opens on {self._in_words(opens)}."
+
+    def clock(self) -> Verdict:
+        now, cure = self._clock.now(), "Turn on the machine's time synchronisation."
+        if ahead := [row.day for row in self._books if row.day > self._market.last_complete_day()]:
+            return "failed", f"It is {self._in_words(now)}, but the ledger has reached {max(ahead)}. {cure}"
+        if self._clock.rehearsal:
+            return "ok", f"A rehearsal, at {self._in_words(now)}."
+        if self._hours is None:
+            return "ok", f"It is {self._in_words(now)}. There is no broker's clock to compare with."
+        error = self._alpaca.hours().now - self._clock.now()
+        text = f"{abs(error.total_seconds()):,.0f} s {'behind' if error > timedelta() else 'ahead of'} Alpaca's."
+        return ("failed", f"{text} {cure}") if abs(error) > MOST_CLOCK_ERROR else ("ok", text)
+
+    def disk(self) -> Verdict:
+        workspace = self._workspace
+        folders = [folder if folder.exists() else workspace.root for folder in (workspace.state, workspace.logs)]
+        for folder in folders:
+            with TemporaryFile(dir=folder, buffering=0) as probe:
+                probe.write(b"paperbot")
+        free = min(shutil.disk_usage(folder).free for folder in folders)
+        if free < LEAST_FREE_BYTES:
+            return "failed", f"Only {free / 1e6:,.0f} MB are free. Make room; state/cache can be deleted."
+        return "ok", f"{free / 1e9:,.1f} GB free."
+
+    def ledger(self) -> Verdict:
+        if not ledger_path(self._workspace).exists():
+            return "ok", "None yet: `paperbot run` starts it."
+        with open_ledger(self._workspace) as ledger:
+            if not ledger.database.is_sound():
+                return "failed", f"{ledger_path(self._workspace)} is damaged. Restore a backup."
+            if ledger.journal.halted():
+                return "warning", "Intact, but a halt is in force. `paperbot resume` lifts it."
+        return "ok", "Intact."
+
+    def alerts(self, test: bool) -> Verdict:
+        secrets = self._workspace.secrets()
+        if unusable := unusable_alert_urls(secrets):
+            return "failed", f"Apprise cannot read URL {unusable[0]} of {ALERT_URLS}. Separate URLs with spaces."
+        if secrets.ping_url and not secrets.ping_url.lower().startswith(("http://", "https://")):
+            return "failed", f"{PING_URL} must start with https:// or http://."
+        if not secrets.alert_urls:
+            return "failed" if test else "warning", f"Nobody would hear of a failure. Set {ALERT_URLS} in .env."
+        if not test:
+            return "ok", f"{ALERT_URLS} can be read. `paperbot doctor --send-alert` tries it."
+        for place, url in enumerate(secrets.alert_urls, 1):
+            if not send_alert(replace(secrets, alert_urls=(url,)), "paperbot", "This is a test alert."):
+                return (
+                    "failed",
+                    f"URL {place} of {ALERT_URLS} did not take the test alert. Check its address and token.",
+                )
+        return "ok", "Sent a test alert."
+
+    @cached_property
+    def _config(self) -> Config:
+        return self._workspace.config()
+
+    @cached_property
+    def _market(self) -> Market:
+        return Market(self._workspace, self._config, self._clock)
+
+    @cached_property
+    def _models(self) -> ModelManager:
+        return ModelManager(self._workspace, self._config, self._market.calendar, self._executor)
+
+    @cached_property
+    def _alpaca(self) -> "AlpacaClient":
+        from bot.brokers.alpaca.client import AlpacaClient
+
+        return AlpacaClient(self._config.broker, self._workspace.secrets().alpaca_keys(), self._clock)
+
+    def _in_words(self, moment: datetime) -> str:
+        return f"{moment.astimezone(self._market.calendar.zone):%a %Y-%m-%d %H:%M %Z}"

@@ -1,0 +1,1 @@
+"""Where orders go: one interface, with the simulator and Alpaca behind it."""

@@ -1,0 +1,1 @@
+"""Worker processes for training and users' code, on this machine or on a Dask cluster."""

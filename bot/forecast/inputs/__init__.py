@@ -1,0 +1,1 @@
+"""The inputs of a model, computed from bars."""

@@ -1,0 +1,1 @@
+"""Fitting models, caching the fits, and retraining those in service."""

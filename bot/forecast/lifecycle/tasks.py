@@ -1,0 +1,67 @@
+"""Fitting and forecasting as plain functions of values, so that any worker can run them."""
+
+from collections.abc import Iterator, Sequence
+from datetime import date
+
+import numpy as np
+
+from bot.core.arrays import Flags
+from bot.core.errors import BadInput, BotError
+from bot.forecast.forecasts import Forecasts
+from bot.forecast.inputs.features import LOOKBACK
+from bot.forecast.inputs.series import has_bar
+from bot.forecast.models.catalog import ModelSpec
+from bot.forecast.models.estimator import Fitted
+from bot.market.bars import Bars
+
+
+def training_rows(spec: ModelSpec, present: Flags) -> tuple[int, int]:
+    """From the first bar to the start of the holdout, which is a share of the shortest history."""
+    held_out = int(spec.sharing.holdout * present.sum(axis=0).min())
+    rows = np.flatnonzero(present.any(axis=1))
+    return int(rows[0]), int(rows[-1 - held_out]) + 1
+
+
+def first_row_read(warm_up: int, bars: Bars, trained_until: date, start: int) -> int:
+    """The fit fixes where a pass over the days begins, so a forecast is the same whichever day it is asked on."""
+    return max(min(bars.row(trained_until), start) - LOOKBACK - warm_up, 0)
+
+
+def check(spec: ModelSpec) -> None:
+    spec.build()
+
+
+def fit(spec: ModelSpec, bars: Bars, related: Bars) -> Fitted:
+    """BotError if the fit, or a network's forecast from its last day, is not finite."""
+    estimator = spec.build()
+    fitted = dict(estimator.learn(bars, related))
+    finite = all(np.isfinite(values).all() for values in fitted.values())
+    if finite and spec.kind == "recurrent":
+        first = first_row_read(spec.warm_up, bars, bars.last_day, len(bars.dates))
+        made = estimator.forecast(
+            fitted, bars.rows(first, None), related.rows(first, None), len(bars.dates) - first - 1
+        )
+        finite = not (np.isinf(made.expected_return).any() or np.isinf(made.quantiles).any())
+    if not finite:
+        raise BotError("the new model was refused, as its numbers are not finite")
+    return fitted
+
+
+def forecast(spec: ModelSpec, fitted: Fitted, bars: Bars, symbols: Sequence[str], start: int) -> Forecasts:
+    return spec.build().forecast(fitted, bars.select(symbols), bars.select(spec.extra_symbols), start)
+
+
+def fit_in_stages(
+    spec: ModelSpec, bars: Bars, symbols: Sequence[str], train_until: date, stages: Sequence[int] = ()
+) -> Iterator[tuple[int, Forecasts]]:
+    """Fit `symbols` together, and at each stage (epochs, or else steps) forecast every day after `train_until`."""
+    estimator, start = spec.build(), bars.row(train_until) + 1
+    counts = has_bar(bars.select(symbols).rows(None, start)).sum(axis=0)
+    ready = sorted(symbol for symbol, count in zip(symbols, counts, strict=True) if count >= spec.min_days)
+    if not ready:
+        raise BadInput(f"it needs {spec.min_days} bars up to {train_until}, and has {counts.max()}")
+    own, related = bars.select(ready), bars.select(spec.extra_symbols)
+    rows = training_rows(spec, has_bar(own)[:start])
+    first = first_row_read(spec.warm_up, bars, own.rows(*rows).last_day, start)
+    for stage, fitted in estimator.learn_in_stages(own.rows(*rows), related.rows(*rows), stages):
+        yield stage, forecast(spec, fitted, bars.rows(first, None), ready, start - first).select(symbols)

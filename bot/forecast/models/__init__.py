@@ -1,0 +1,1 @@
+"""The kinds of model, and the catalog that finds one by name."""

@@ -1,0 +1,1 @@
+"""Checking, adjusting and merging bars before they are stored."""

@@ -1,0 +1,143 @@
+"""A folder of price files."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from datetime import UTC, date, datetime
+from pathlib import Path
+from typing import Any
+
+from bot.core.config import MAX_SYMBOLS, DataSettings
+from bot.core.errors import BadInput, suggest
+from bot.core.files import write_atomically
+from bot.core.workspace import Workspace
+from bot.market.bar_store import Origin
+from bot.market.calendar import Calendar
+from bot.market.reader.price_file import EXTENSION, PriceFile, symbol_in_name
+from bot.market.reader.style import FileFormat
+from bot.market.sources.source import Answers, FetchError, UnknownSymbol, UnreadableFile
+from bot.market.symbol_history import Finding, FindingKind, SymbolHistory
+
+_READ_AHEAD = 4
+
+
+class FolderSource:
+    """The folder as it was when this was made."""
+
+    def __init__(self, workspace: Workspace, settings: DataSettings, calendar: Calendar) -> None:
+        self.folder = workspace.root / Path(settings.path).expanduser()
+        self._calendar = calendar
+        self._style = FileFormat(calendar.zone, settings.dates, settings.decimal)
+        self._settings = f"{settings.path} {calendar.zone} {settings.dates} {settings.decimal}"
+        self._stamps = _stamps(self.folder)
+        self._files: dict[str, list[str]] = {}
+        self._named: dict[str, list[str]] = {}  # by the file's name alone, for a symbol that is asked for
+        for name, inside in self._index(workspace.cache / "files.json").items():
+            own = symbol_in_name(Path(name))
+            if own:
+                self._named.setdefault(own, []).append(name)
+            # A broken AAPL.csv is still a symbol, and must be reported. notes.txt is not.
+            is_symbol = inside is not None or name.startswith(f"{own}.csv")
+            for symbol in inside or ([own] if own and is_symbol else []):
+                self._files.setdefault(symbol, []).append(name)
+
+    def symbols(self) -> list[str]:
+        return sorted(self._files)
+
+    def origin(self, symbol: str) -> Origin:
+        stamps = [f"{name} {self._stamps[name]}" for name in self._files_of(symbol)]
+        return Origin("files", self._settings, " ".join(stamps))
+
+    def fetch(self, starts: Mapping[str, date | None], until: date) -> Answers:
+        wanted: dict[str, list[str]] = {}
+        for symbol in starts:
+            names = self._files_of(symbol)
+            if len(names) == 1:
+                wanted.setdefault(names[0], []).append(symbol)
+            elif names:
+                yield symbol, UnreadableFile(f"{names[0]} and {names[1]} both hold {symbol}. Remove one of them.")
+            else:
+                yield symbol, UnknownSymbol(self.missing(symbol))
+        with ThreadPoolExecutor(2) as pool:
+            reading: deque[Future[dict[str, SymbolHistory | FetchError]]] = deque()
+            for name, symbols in wanted.items():
+                reading.append(pool.submit(self._read, name, symbols))
+                if len(reading) > _READ_AHEAD:
+                    yield from reading.popleft().result().items()
+            while reading:
+                yield from reading.popleft().result().items()
+
+    def missing(self, symbol: str = "SYMBOL") -> str:
+        if not self.folder.is_dir():
+            return f"There is no folder {self.folder}. Put {symbol}.csv in it, or correct data.path in config/bot.toml."
+        hint = suggest(symbol, self._files) if symbol != "SYMBOL" else ""
+        return f"{self.folder} has no {symbol}.csv. Add the file, or correct the symbol. {hint}".strip()
+
+    def _files_of(self, symbol: str) -> list[str]:
+        """A file with exactly the symbol's name outranks others that hold it."""
+        names = self._files.get(symbol) or self._named.get(symbol, [])
+        return [name for name in names if EXTENSION.sub("", name).upper() == symbol] or names
+
+    def _read(self, name: str, symbols: list[str]) -> dict[str, SymbolHistory | FetchError]:
+        try:
+            histories = PriceFile(self.folder / name, self._style).histories()
+        except BadInput as error:
+            return dict.fromkeys(symbols, UnreadableFile(str(error)))
+        saved = datetime.fromtimestamp(self._stamps[name][1] / 1e9, UTC)
+        only = next(iter(histories.values())) if len(histories) == 1 else None
+        answers: dict[str, SymbolHistory | FetchError] = {}
+        for symbol in symbols:
+            history = without_unfinished(histories.get(symbol, only), saved, self._calendar)
+            answers[symbol] = history or UnreadableFile(f"{name} has no complete bar of {symbol}. Export it again.")
+        return answers
+
+    def _index(self, cache: Path) -> dict[str, list[str] | None]:
+        """The symbols named inside each file; None for a file that holds no table of prices."""
+        try:
+            before = json.loads(cache.read_bytes())[self._settings]
+        except (OSError, ValueError, KeyError):
+            before = {}
+        index: dict[str, Any] = {}
+        for name, stamp in self._stamps.items():
+            index[name] = before[name] if before.get(name, [None])[0] == stamp else [stamp, self._inside(name)]
+        if index != before:
+            write_atomically(cache, json.dumps({self._settings: index}), durable=False)
+        return {name: inside for name, (_, inside) in index.items()}
+
+    def _inside(self, name: str) -> list[str] | None:
+        try:
+            return PriceFile(self.folder / name, self._style).symbols()
+        except BadInput:  # reported when the file is fetched under its own name
+            return []
+
+
+def without_unfinished(history: SymbolHistory | None, saved: datetime, calendar: Calendar) -> SymbolHistory | None:
+    """A file saved during a session holds that day's bar so far, however much later it is read."""
+    if not history or history.day(-1) != calendar.today(saved):
+        return history
+    day = history.day(-1)
+    if not calendar.is_session(day) or saved >= calendar.close(day):
+        return history
+    found = Finding(
+        day, day, FindingKind.UNFINISHED, "the file was saved before that day's close, so the row was left out"
+    )
+    return history.take(slice(-1)).noting([found])
+
+
+def _stamps(folder: Path) -> dict[str, list[int]]:
+    if not folder.is_dir():
+        return {}
+    with os.scandir(folder) as entries:
+        files = [entry for entry in entries if EXTENSION.search(entry.name) and entry.name[0] not in ".~"]
+    if len(files) > MAX_SYMBOLS:
+        raise BadInput(f"{folder} has {len(files):,} files, and the limit is {MAX_SYMBOLS:,}. Move some elsewhere.")
+    stamps = {}
+    for entry in sorted(files, key=lambda entry: entry.name):
+        try:
+            status = entry.stat()
+        except FileNotFoundError:
+            continue
+        stamps[entry.name] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+    return stamps

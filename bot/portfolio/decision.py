@@ -1,0 +1,61 @@
+"""The one path from a strategy's answer to orders, for the service, shadow books and backtests."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bot.core.arrays import Flags, Floats, Ints, pack, unpack
+from bot.core.config import Limits
+from bot.portfolio.book import Book, Fills
+from bot.portfolio.limits import limit_weights, trip_brakes
+from bot.portfolio.reasons import Reason, in_words
+from bot.portfolio.sizing import size_orders
+from bot.strategy.strategy import StrategyResult
+
+_ARRAYS = ("price", "current", "wanted", "target", "reasons", "sell", "buy")
+
+
+@dataclass(frozen=True)
+class Decision:
+    symbols: tuple[str, ...]
+    price: Floats  # the close that it was sized from
+    current: Floats  # weights at that close
+    wanted: Floats  # the strategy's weights
+    target: Floats  # after the limits
+    reasons: Ints  # Reason bits
+    sell: Floats  # shares
+    buy: Floats  # money, before it is fitted to the cash that the sells leave
+
+    def explain(self, index: int) -> str:
+        move = f"weight {self.current[index]:.2%} to {self.target[index]:.2%}"
+        return "; ".join([move, *in_words(int(self.reasons[index]))])
+
+    def took_effect(self, fills: Fills) -> bool:
+        """False if it had orders and none of them filled."""
+        return bool(fills.bought.any() or fills.sold.any() or not (self.buy.any() or self.sell.any()))
+
+    def to_bytes(self) -> bytes:
+        return pack(vars(self))
+
+    @classmethod
+    def from_bytes(cls, content: bytes) -> "Decision":
+        stored = unpack(content)
+        return cls(tuple(stored["symbols"].tolist()), *(stored[name] for name in _ARRAYS))
+
+
+def decide(book: Book, answer: StrategyResult, has_bar: Flags, limits: Limits) -> Decision:
+    """`has_bar` and `answer` cover the configured symbols, which `book` lists first. May trip the book's brakes."""
+    trip_brakes(book, limits)
+    listed, count = len(has_bar), len(book.symbols)
+    current = book.weights
+    wanted, frozen, reasons = np.zeros(count), np.zeros(count, dtype=bool), np.zeros(count, dtype=int)
+    # A strategy that failed holds its book; the brakes still apply.
+    wanted[:listed] = current[:listed] * has_bar if answer.weights is None else answer.weights
+    frozen[:listed] = ~(has_bar if answer.tradable is None else answer.tradable)
+    if frozen.any():
+        reasons[:listed] = frozen[:listed] * np.where(has_bar, int(Reason.NO_FORECAST), int(Reason.NO_BAR))
+    if count > listed:
+        reasons[listed:] = (book.shares[listed:] > 0) * int(Reason.REMOVED)
+    target = limit_weights(book, current, wanted, frozen, listed, limits, reasons)
+    sell, buy = size_orders(book, current, target, limits, reasons)
+    return Decision(book.symbols, book.price, current, wanted, target, reasons, sell, buy)

@@ -1,0 +1,57 @@
+"""The limits and brakes between a strategy's weights and a book's targets."""
+
+import numpy as np
+
+from bot.core.arrays import Flags, Floats, Ints
+from bot.core.config import Limits
+from bot.portfolio.book import Book
+from bot.portfolio.reasons import Reason
+
+DEFAULT_MAX_WEIGHT = 0.25
+_ROUNDING = 1e-9
+
+
+def trip_brakes(book: Book, limits: Limits) -> None:
+    """Judge the brakes at the close. Judging the same close again replaces the verdict."""
+    book.tripped, book.tripped_all = book.tripped * 0, 0
+    if limits.stop_loss is not None:
+        # Distributions count, or a spin-off would look like a crash.
+        fallen = (book.shares > 0) & (book.values + book.income <= book.cost * (1 - limits.stop_loss))
+        book.tripped = (fallen & (book.cool_off == 0)) * limits.cool_off_days
+    if limits.max_drawdown is not None and book.equity <= book.peak * (1 - limits.max_drawdown):
+        book.tripped_all = 0 if book.cool_off_all else limits.cool_off_days
+
+
+def limit_weights(
+    book: Book, current: Floats, wanted: Floats, frozen: Flags, listed: int, limits: Limits, reasons: Ints
+) -> Floats:
+    """The targets. The first `listed` symbols are the configured ones. Notes in `reasons` each limit that bites."""
+    target = wanted
+    if (total := float(target.sum())) > 1 + _ROUNDING:
+        reasons[target > 0] |= Reason.FITTED
+        target = target / total
+
+    largest = limits.max_weight or max(DEFAULT_MAX_WEIGHT, 1 / listed)
+    if target.max() > largest + _ROUNDING:
+        # A holding that has only drifted up, and that the strategy leaves alone, is not trimmed.
+        capped = (target > largest + _ROUNDING) & (target != current)
+        reasons[capped] |= Reason.MAX_WEIGHT
+        target = np.where(capped, largest, target)
+
+    # A brake also sells what is frozen for want of a forecast. Only a symbol with no bar must wait.
+    stuck = current * frozen
+    if limits.stop_loss is not None and (stopped := book.cool_off + book.tripped > 0).any():
+        reasons[stopped] |= Reason.STOP_LOSS
+        target, stuck = target * ~stopped, stuck * (~stopped | (book.days_unpriced > 0))
+    if limits.max_drawdown is not None and book.cool_off_all + book.tripped_all:
+        reasons[(target > 0) | (current > 0)] |= Reason.DRAWDOWN
+        target, stuck = target * 0, stuck * (book.days_unpriced > 0)
+
+    room, reason = 1.0, Reason.FITTED
+    if limits.capital is not None and limits.capital < book.spendable:
+        room, reason = limits.capital / book.spendable, Reason.CAPITAL
+    room = max(room - float(stuck.sum()), 0.0)
+    if (total := float(target.sum())) > room + _ROUNDING:
+        reasons[target > 0] |= reason
+        target = target * (room / total)
+    return target + stuck

@@ -1,0 +1,1 @@
+"""Fitting models once and scoring them on later days."""

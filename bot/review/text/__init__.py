@@ -1,0 +1,1 @@
+"""Views rendered for the terminal, and as Markdown, CSV and JSON."""

@@ -1,0 +1,1 @@
+"""What the ledger says, as plain rows and sentences that any format can render."""

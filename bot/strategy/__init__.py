@@ -1,0 +1,1 @@
+"""The Strategy base class, the Day that it sees, and running users' strategies safely."""

@@ -1,0 +1,72 @@
+"""Running users' strategies in processes that can be killed."""
+
+import sys
+from collections.abc import Collection, Sequence
+from contextlib import redirect_stdout
+from threading import Event
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from bot.core.errors import BadInput, suggest
+from bot.core.workers.executor import Executor, Failure
+from bot.portfolio.book import Book
+from bot.strategy.day import Day, ForecastNeeded, MarketView
+from bot.strategy.loader import StrategySpec
+from bot.strategy.strategy import StrategyResult, ask
+
+
+class Description(NamedTuple):
+    summary: str = ""
+    settings: dict[str, Any] = {}  # noqa: RUF012 - never changed
+    problem: str = ""
+
+
+def describe(specs: Sequence[StrategySpec], executor: Executor, seconds: float) -> list[Description]:
+    outcomes = dict(executor.map(describe_in_worker, [(spec,) for spec in specs], seconds=seconds))
+    return [
+        Description(problem=f"strategies/{spec.file}.py cannot be loaded: {outcome.reason}")
+        if isinstance(outcome := outcomes[index], Failure)
+        else outcome
+        for index, spec in enumerate(specs)
+    ]
+
+
+def check(specs: Sequence[StrategySpec], models: Collection[str], executor: Executor, seconds: float) -> None:
+    """Raises BadInput unless each strategy loads with its settings."""
+    for spec, description in zip(specs, describe(specs, executor, seconds), strict=True):
+        if description.problem:
+            raise BadInput(description.problem)
+        if isinstance(model := spec.settings.get("model"), str) and model not in models:
+            raise BadInput(f"config/bot.toml: strategies.{spec.name}: no model '{model}'. {suggest(model, models)}")
+
+
+def answers(
+    questions: Sequence[tuple[StrategySpec, Book]],
+    evidence: MarketView,
+    executor: Executor,
+    seconds: float,
+    stop: Event,
+) -> list[StrategyResult | str]:
+    """Each strategy's answer for its book on the last day of `evidence`, or the name of a model that it needs."""
+    outcomes = dict(executor.map(_answer, [(spec, book, evidence) for spec, book in questions], seconds, stop))
+    ordered = (outcomes[index] for index in range(len(questions)))
+    return [StrategyResult(failure=outcome.reason) if isinstance(outcome, Failure) else outcome for outcome in ordered]
+
+
+def describe_in_worker(spec: StrategySpec) -> Description:
+    try:
+        with redirect_stdout(sys.stderr):
+            strategy = spec.build()
+    except BadInput as error:
+        return Description(problem=str(error))
+    return Description((type(strategy).__doc__ or "").strip().split("\n")[0], strategy.model_dump(mode="json"))
+
+
+def _answer(spec: StrategySpec, book: Book, evidence: MarketView) -> StrategyResult | str:
+    is_first = book.rule != spec.rule(evidence.bars.symbols)
+    try:
+        with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
+            return ask(spec.build(), Day(evidence, len(evidence.bars.dates) - 1, book, is_first))
+    except ForecastNeeded as needed:
+        return needed.need.model
