@@ -54,15 +54,18 @@ class Forecasting:
         market.refresh([symbol for symbol in extra if symbol not in bars.symbols])
         is_enough = since is not None and since >= bars.dates[0].item() and set(needed) <= set(bars.symbols)
         recent = bars.select(needed).since(since) if since and is_enough else market.load(needed, since, day)
-        served = self.models.serve(names, recent, symbols, in_service, lambda: market.load(needed, until=day))
+        retrained = self.models.retrain(names, recent, symbols, in_service, lambda: market.load(needed, until=day))
+        if retrained.trained:
+            recent = market.load(needed, self.models.first_day_needed(retrained.in_service), day)
+        served = self.models.serve(names, recent, symbols, retrained.in_service)
 
         now = context.clock.now()
         late = now >= context.calendar.open(context.calendar.next(day))
         with self._ledger.transaction():
-            self._ledger.put_in_service(served.in_service)
-            for name in served.trained:
+            self._ledger.put_in_service(retrained.in_service)
+            for name in retrained.trained:
                 context.note(day, "info", f"Trained {name}")
-            for text in served.notes:
+            for text in retrained.notes + served.notes:
                 context.note(day, "warning", text)
             for name, made in served.forecasts.items():
                 spoke = ~(np.isnan(made.expected_return[0]) & np.isnan(made.p_up[0])).all(axis=1)

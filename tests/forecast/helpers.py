@@ -1,6 +1,7 @@
 """Small models, and bars with the things that real ones have."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 
@@ -34,6 +35,13 @@ class Echo(Forecaster):
         today = np.log(bars.adj_close[-1] / bars.adj_close[-2])
         return Prediction(expected_return=self.strength * fitted["slope"] * today[:, None])
 '''
+
+
+def evening(models, names, bars, symbols, in_service):
+    """Retrain, then serve, as the service's two steps do."""
+    retrained = models.retrain(names, bars, symbols, in_service)
+    served = models.serve(names, bars, symbols, retrained.in_service)
+    return SimpleNamespace(**vars(retrained) | vars(served) | {"notes": retrained.notes + served.notes})
 
 
 def write_forecaster(workspace, name, source):

@@ -11,7 +11,7 @@ from bot.core.clock import Clock
 from bot.core.errors import BotError
 from bot.forecast.lifecycle.on_demand import OnDemandModels
 from bot.market.market import Market
-from tests.forecast.helpers import ECHO, SMALL, write_forecaster
+from tests.forecast.helpers import ECHO, SMALL, evening, write_forecaster
 from tests.support import make_workspace, paperbot, random_bars, table, write_prices
 
 BARS = random_bars(("AAA", "BBB"), "2021-01-04", "2022-12-30")
@@ -53,8 +53,8 @@ def test_train_misses_the_cache_only_when_a_setting_or_a_training_bar_has_change
 def test_predict_uses_the_newest_fit_of_train_or_of_the_service(make_desk):
     desk = make_desk()
     bars = desk.market.refresh(BARS.symbols) or desk.market.load(BARS.symbols)
-    early = desk.models.serve(["ensemble"], bars.rows(0, -2), BARS.symbols, {})
-    served = desk.models.serve(["ensemble"], bars, BARS.symbols, early.in_service)
+    early = evening(desk.models, ["ensemble"], bars.rows(0, -2), BARS.symbols, {})
+    served = evening(desk.models, ["ensemble"], bars, BARS.symbols, early.in_service)
     rows = desk.predict("ensemble", "BBB", None, served.in_service)
     assert [row["p_up"] for row in rows] == served.forecasts["ensemble"].p_up[0, 1].tolist()
     assert rows[0]["error_on"] == "training days"
@@ -76,7 +76,7 @@ def test_predict_uses_no_fit_from_before_a_forecasters_edit(make_desk, workspace
         desk.train(["echo"], BARS.symbols, None, SUMMER, False)
     else:
         desk.market.refresh(BARS.symbols)
-        in_service = desk.models.serve(["echo"], BARS.rows(0, -2), BARS.symbols, {}).in_service
+        in_service = evening(desk.models, ["echo"], BARS.rows(0, -2), BARS.symbols, {}).in_service
     assert desk.predict("echo", "AAA", 1, in_service)[0]["trained_until"] < BARS.last_day
     write_forecaster(workspace, "echo", ECHO.replace('"slope": ', '"slope": 1 + 0 * '))
     (row,) = make_desk().predict("echo", "AAA", 1, in_service)

@@ -7,7 +7,7 @@ import pytest
 
 from bot.core.errors import BadInput
 from bot.forecast.lifecycle.manager import ServedModel
-from tests.forecast.helpers import answered, figures, scaled, with_returns, without, write_forecaster
+from tests.forecast.helpers import answered, evening, figures, scaled, with_returns, without, write_forecaster
 from tests.support import random_bars
 
 BARS = random_bars(("AAA", "BBB", "CCC"), "2020-01-02", "2022-12-30")
@@ -42,7 +42,7 @@ def renewal(calendar):
 
 def serve(models, names, row, in_service=None, bars=BARS, symbols=SYMBOLS):
     stored = {name: ServedModel.from_json(each.to_json()) for name, each in (in_service or {}).items()}
-    return models.serve(names, bars.rows(0, row + 1), symbols, stored)
+    return evening(models, names, bars.rows(0, row + 1), symbols, stored)
 
 
 def troubled(code):
@@ -54,7 +54,7 @@ def troubled(code):
 def test_day_by_day_on_recent_bars_equals_walking_forward(make_models):
     bars = without(without(without(BARS, slice(0, 560), 2), slice(625, 628), 0), 640, 1).rows(0, 680)
     names, models = ["ensemble", "garch", "classic_multiday", "classic_bayes"], make_models()
-    days, in_service, loads = [], {}, []
+    days, retrained, in_service, loads = [], [], {}, []
     for stop in range(621, 681):
         known = bars.rows(0, stop)
 
@@ -63,8 +63,9 @@ def test_day_by_day_on_recent_bars_equals_walking_forward(make_models):
             return known
 
         since = models.first_day_needed(in_service)
-        days.append(models.serve(names, known.since(since) if since else known, SYMBOLS, in_service, history))
-        in_service = days[-1].in_service
+        retrained.append(models.retrain(names, known.since(since) if since else known, SYMBOLS, in_service, history))
+        in_service = retrained[-1].in_service
+        days.append(models.serve(names, known.since(models.first_day_needed(in_service)), SYMBOLS, in_service))
     walked = make_models(fresh=True).walk_forward(names, bars, SYMBOLS, bars.dates[620].item(), 21)
     for name, forecasts in walked.items():
         np.testing.assert_array_equal(
@@ -72,7 +73,7 @@ def test_day_by_day_on_recent_bars_equals_walking_forward(make_models):
         )
         assert answered(forecasts)[-1].all()
         assert not answered(forecasts)[0, 2]
-    assert len(loads) == sum(bool(day.trained) for day in days) < 12
+    assert len(loads) == sum(bool(day.trained) for day in retrained) < 12
 
 
 def test_only_a_retraining_day_trains_even_when_a_dividend_rewrites_history(make_models, renewal):

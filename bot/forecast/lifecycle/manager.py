@@ -30,18 +30,23 @@ from bot.forecast.models.ensemble import combine
 from bot.market.bars import Bars
 from bot.market.calendar import Calendar
 
-__all__ = ["ModelManager", "ServedModel", "ServingResult"]
+__all__ = ["ModelManager", "RetrainingResult", "ServedModel", "ServingResult"]
 
 MOST_CACHED_BYTES = 1_000_000_000  # of fits, and as many again of forecasts
+
+
+@dataclass(frozen=True)
+class RetrainingResult:
+    in_service: dict[str, ServedModel]  # every model that now has a usable fit, new or not
+    trained: tuple[str, ...]
+    notes: list[str]  # refusals, failures and skipped symbols
 
 
 @dataclass(frozen=True)
 class ServingResult:
     forecasts: dict[str, Forecasts] = field(default_factory=dict)  # one row; a model that cannot forecast is absent
     model_ids: dict[str, str] = field(default_factory=dict)
-    in_service: dict[str, ServedModel] = field(default_factory=dict)
-    trained: tuple[str, ...] = ()
-    notes: list[str] = field(default_factory=list)  # refusals, failures and skipped symbols
+    notes: list[str] = field(default_factory=list)  # why a model in service gave no forecasts
 
 
 class ModelManager:
@@ -99,52 +104,68 @@ class ModelManager:
                     raise BadInput(f"The forecaster of {name} cannot be loaded: {result.reason}")
 
     def first_day_needed(self, in_service: Mapping[str, ServedModel]) -> date | None:
-        """Where `serve`'s bars may begin, if it is also given `history`."""
+        """Where the bars may begin for `serve`, and for `retrain` if it is also given `history`."""
         return min((serving.reads_from for serving in in_service.values()), default=None)
 
-    def serve(
+    def retrain(
         self,
         names: Sequence[str],
         bars: Bars,
         symbols: Sequence[str],
         in_service: Mapping[str, ServedModel],
         history: Callable[[], Bars] | None = None,
-    ) -> ServingResult:
-        """Forecasts from the last row, after training what is stale. If that fails, the last good model stays.
+    ) -> RetrainingResult:
+        """Train the models that are missing or stale on the last row. If that fails, the last good model stays.
 
         With `history`, which loads all bars and is called only to train, `bars` need only begin at `first_day_needed`.
         """
-        notes: list[str] = []
-        posts = self._posts(names, bars, symbols)
-        for post in posts:
-            if serving := in_service.get(post.name):
-                post.fits = self.load(post.name, serving)
-                post.serving = serving if post.fits else None
-                notes += [] if post.fits else [f"{post.name}: the file of {serving.model_id} is missing or damaged"]
+        posts = self._with_stored_fits(names, bars, symbols, in_service)
+        notes = [
+            f"{post.name}: the file of {in_service[post.name].model_id} is missing or damaged"
+            for post in posts
+            if post.name in in_service and not post.serving
+        ]
         row = len(bars.dates) - 1
         due = [(post, request) for post in posts if (request := post.due(row, self._retrain_days))]
         if history and (due or not all(post.serving for post in posts)):
-            return self.serve(names, history(), symbols, in_service)
+            return self.retrain(names, history(), symbols, in_service)
         fitter = Fitter(self.catalog, self.workers, bars, [self._served, self._cached])
         outcomes = fitter.fit([request for _, request in due], seconds=self.workers.training_seconds)
         trained = tuple(post.name for (post, _), outcome in zip(due, outcomes, strict=True) if outcome.fits)
         for (post, request), outcome in zip(due, outcomes, strict=True):
             notes += post.consider(request, outcome, row)
-        served = ServingResult(trained=trained, notes=notes)
         for post in posts:
+            waiting = [symbol for symbol in symbols if not post.serving or symbol in post.serving.waiting]
+            notes += post.readiness.skipped(waiting, row)
+        return RetrainingResult({post.name: post.serving for post in posts if post.serving}, trained, notes)
+
+    def serve(
+        self, names: Sequence[str], bars: Bars, symbols: Sequence[str], in_service: Mapping[str, ServedModel]
+    ) -> ServingResult:
+        """Forecasts from the last row, by the models in service. Trains nothing."""
+        served = ServingResult()
+        for post in self._with_stored_fits(names, bars, symbols, in_service):
             self._serve_one(post, bars, symbols, served)
         for name, members in self._ensembles(names, served.forecasts).items():
             served.forecasts[name] = combine([served.forecasts[member] for member in members])
             served.model_ids[name] = f"{name}-{digest([served.model_ids[member] for member in members])[:10]}"
         return served
 
+    def _with_stored_fits(
+        self, names: Sequence[str], bars: Bars, symbols: Sequence[str], in_service: Mapping[str, ServedModel]
+    ) -> list[Retrainer]:
+        """A model whose files are missing or damaged counts as not in service."""
+        posts = self._posts(names, bars, symbols)
+        for post in posts:
+            if serving := in_service.get(post.name):
+                post.fits = self.load(post.name, serving)
+                post.serving = serving if post.fits else None
+        return posts
+
     def _serve_one(self, post: Retrainer, bars: Bars, symbols: Sequence[str], served: ServingResult) -> None:
         row = len(bars.dates) - 1
-        waiting = [symbol for symbol in symbols if not post.serving or symbol in post.serving.waiting]
-        served.notes.extend(post.readiness.skipped(waiting, row))
         if not post.serving:
             return
-        served.in_service[post.name] = post.serving
         if post.expired(row):
             served.notes.append(f"{post.name}: no forecasts, as the model of {post.serving.trained_on} is too old")
             return
@@ -166,7 +187,7 @@ class ModelManager:
         retrain_days: int,
         advance: Progress | None = None,
     ) -> dict[str, Forecasts]:
-        """What `serve` gives on each day from `first_day`, starting with no model in service."""
+        """What `retrain` and `serve` give on each day from `first_day`, starting with no model in service."""
         rows = range(len(bars.dates) - len(bars.since(first_day).dates), len(bars.dates))
         walks = {}
         for post in self._posts(names, bars, symbols):
