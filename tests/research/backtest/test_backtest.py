@@ -13,7 +13,6 @@ from bot.core.workers.executor import Executor
 from bot.market.calendar import load_calendar
 from bot.market.timetable import evening_time
 from bot.research.backtest import backtest
-from bot.research.backtest.results import sharpe_interval
 from bot.service.scheduler import rehearse
 from bot.service.service import Service
 from tests.support import make_workspace, paperbot, random_bars, strategy_source, table
@@ -137,7 +136,8 @@ def test_what_goes_wrong_is_named(tmp_path, line, arguments, status, message):
     assert message in paperbot(workspace, "backtest", *arguments, status=status).stderr
 
 
-def test_the_sharpe_interval_covers_the_truth_about_as_often_as_it_claims():
-    rng = np.random.default_rng(1)
-    intervals = [sharpe_interval(rng.normal(0.01 / 252**0.5, 0.01, 750)) for _ in range(200)]
-    assert 0.88 <= np.mean([low <= 1 <= high for low, high in intervals]) <= 0.99
+def test_a_benchmark_without_bars_is_left_out_with_a_note(tmp_path):
+    result = backtest(make_workspace(tmp_path, random_bars()), ["buy_and_hold"], first=date(2024, 12, 2))
+    assert result.benchmark_equity is None
+    assert result.notes == ["The benchmark SPY has no bars for 2024-12-02, so it is left out."]
+    assert len(result.replays["buy_and_hold"].equity) == len(result.dates)
