@@ -30,18 +30,20 @@ SPACE = {
     "batch": [10, 20],
     "epochs": [10, 20, 30, 40],
 }
+# The model's current settings are the space's lowest, where the greedy search starts, so they cost no extra fit.
 LOWEST = {"layers": [10], "dropout": 0.0, "window": 30, "batch": 10, "epochs": 10}
 SEARCH_SEEDS = [0, 1, 2, 3, 4]
-SEEDS = [11, 12, 13, 14, 15]
+RETRAINING_SEEDS = [11, 12, 13, 14, 15]
 
 
 class Timed(NamedTuple):
-    output: Any
+    output: Any  # what the command printed, read as JSON
     seconds: float
     cpu_seconds: float
 
 
 def timed(*command: str) -> Timed:
+    """Run Python with these arguments. The CPU time includes that of its workers."""
     before, started = os.times(), time.perf_counter()
     result = subprocess.run([sys.executable, *command], capture_output=True, text=True)
     if result.returncode:
@@ -51,21 +53,23 @@ def timed(*command: str) -> Timed:
     return Timed(json.loads(result.stdout), seconds, cpu_seconds)
 
 
-class Search(NamedTuple):
+class SearchCost(NamedTuple):
+    """What one search took, and how good its winner is."""
+
     seconds: float
     cpu_seconds: float
     candidates: int
-    error: float  # the winner's on validation, as a mean over SEEDS
+    error: float  # the winner's validation error, as a mean over RETRAINING_SEEDS
 
 
-def reported(name: str, run: Timed, candidates: int, winner: dict[str, Any], errors: list[float]) -> Search:
+def report_search(name: str, run: Timed, candidates: int, winner: dict[str, Any], errors: list[float]) -> SearchCost:
     print(f"{name}: {candidates} candidates in {run.seconds:.1f} s, {run.cpu_seconds:.1f} s of CPU; {winner}")
     print(f"  validation error {mean(errors):.3f}, deviation {stdev(errors):.3f}", flush=True)
-    return Search(run.seconds, run.cpu_seconds, candidates, mean(errors))
+    return SearchCost(run.seconds, run.cpu_seconds, candidates, mean(errors))
 
 
-def paperbot(file: Path, settings: dict[str, Any], space: dict[str, Any], *tables: str) -> list[Timed]:
-    """One command for each table, in a new workspace. Only the first trains."""
+def run_paperbot(file: Path, settings: dict[str, Any], space: dict[str, Any], *tables: str) -> list[Timed]:
+    """Run `paperbot tune` once for each table, in a new workspace. Only the first run trains."""
     config = {
         "symbols": [file.name.partition(".csv")[0]],
         "data": {"source": "files", "path": str(file.parent)},
@@ -80,23 +84,24 @@ def paperbot(file: Path, settings: dict[str, Any], space: dict[str, Any], *table
         return [timed(*command, "--table", table) for table in tables]
 
 
-def keras(file: Path, **task: Any) -> Timed:
+def run_keras(file: Path, **task: Any) -> Timed:
     task |= {"file": str(file), "from": FIRST_DAY, "until": TRAIN_UNTIL, "horizon": HORIZON, "validation": VALIDATION}
     return timed(str(Path(__file__).with_name("tuning_keras.py")), json.dumps(task))
 
 
-def paperbot_search(file: Path, seed: int) -> Search:
-    (run,) = paperbot(file, LOWEST | {"seed": seed}, SPACE, "trials")
+def paperbot_search(file: Path, seed: int) -> SearchCost:
+    (run,) = run_paperbot(file, LOWEST | {"seed": seed}, SPACE, "trials")
     winner = tomllib.loads(f"settings = {run.output[0]['settings']}")["settings"]
-    results, trials = paperbot(file, winner, {"seed": SEEDS}, "results", "trials")
+    # A search over the seed alone trains the winner again with each one. Its scores are relative to the untuned error.
+    results, trials = run_paperbot(file, winner, {"seed": RETRAINING_SEEDS}, "results", "trials")
     errors = [results.output[0]["untuned"] * trial["vs_untuned"] for trial in trials.output]
-    return reported(f"paperbot, seed {seed}", run, len(run.output), winner, errors)
+    return report_search(f"paperbot, seed {seed}", run, len(run.output), winner, errors)
 
 
-def keras_search(file: Path) -> Search:
-    run = keras(file, space=SPACE)
-    errors = keras(file, settings=run.output["winner"], seeds=SEEDS).output
-    return reported("Keras", run, run.output["fits"], run.output["winner"], errors)
+def keras_search(file: Path) -> SearchCost:
+    run = run_keras(file, space=SPACE)
+    errors = run_keras(file, settings=run.output["winner"], seeds=RETRAINING_SEEDS).output
+    return report_search("Keras", run, run.output["fits"], run.output["winner"], errors)
 
 
 def main() -> None:
@@ -109,10 +114,11 @@ def main() -> None:
         parser.error(f"{arguments.prices} has no file for {arguments.symbol}")
 
     searches = [paperbot_search(file, seed) for seed in SEARCH_SEEDS]
-    ours, theirs = Search(*map(mean, zip(*searches, strict=True))), keras_search(file)
-    speed, thrift = theirs.seconds / ours.seconds, theirs.cpu_seconds / ours.cpu_seconds
-    print(f"{speed:.1f} times as fast (target: 10), on {thrift:.1f} times less CPU")
-    print(f"for each candidate, {speed * ours.candidates / theirs.candidates:.1f} times as fast")
+    ours = SearchCost(*map(mean, zip(*searches, strict=True)))  # each field's mean over the seeds
+    theirs = keras_search(file)
+    speedup, cpu_ratio = theirs.seconds / ours.seconds, theirs.cpu_seconds / ours.cpu_seconds
+    print(f"{speedup:.1f} times as fast (target: 10), on {cpu_ratio:.1f} times less CPU")
+    print(f"for each candidate, {speedup * ours.candidates / theirs.candidates:.1f} times as fast")
     gap, noise = ours.error - theirs.error, stdev(search.error for search in searches)
     print(f"paperbot's error less Keras's: {gap:+.3f}, where searches deviate by {noise:.3f} from seed to seed")
 

@@ -1,4 +1,4 @@
-"""The peer of tuning.py: the greedy search as a plain Keras loop that trains each candidate from nothing.
+"""What tuning.py compares paperbot with: the greedy search as a plain Keras loop, training each candidate anew.
 
 It reads its task as JSON from its one argument, and prints its result as JSON. A candidate is never trained twice.
 """
@@ -17,16 +17,18 @@ horizon = task["horizon"]
 prices = pd.read_csv(task["file"], index_col="Date", parse_dates=True).loc[task["from"] : task["until"]]
 adjusted = prices[["Open", "High", "Low", "Close"]].mul(prices["Adj Close"] / prices["Close"], axis=0)
 table = adjusted.assign(Volume=prices["Volume"]).to_numpy()
-close = table[:, 3]
-first_validated = len(table) - int(task["validation"] * len(table))
-trained = first_validated - horizon
-low, span = table[:trained].min(axis=0), np.ptp(table[:trained], axis=0)
+CLOSE = 3  # its column
+close = table[:, CLOSE]
+first_validation_row = len(table) - int(task["validation"] * len(table))
+training_rows = first_validation_row - horizon  # with a gap of one horizon, as in paperbot's folds
+low, span = table[:training_rows].min(axis=0), np.ptp(table[:training_rows], axis=0)
 scaled = ((table - low) / span).astype("float32")
 
 
 def samples(days: range, window: int) -> tuple[np.ndarray, np.ndarray]:
+    """For each day, the `window` rows that end on it, and the next `horizon` closes."""
     inputs = np.stack([scaled[day - window + 1 : day + 1] for day in days])
-    return inputs, np.stack([scaled[day + 1 : day + 1 + horizon, 3] for day in days])
+    return inputs, np.stack([scaled[day + 1 : day + 1 + horizon, CLOSE] for day in days])
 
 
 @cache
@@ -36,15 +38,16 @@ def validation_error(units: int, dropout: float, window: int, batch: int, epochs
     layers = [keras.layers.LSTM(units), keras.layers.Dropout(dropout), keras.layers.Dense(horizon)]
     model = keras.Sequential([keras.Input((window, scaled.shape[1])), *layers])
     model.compile(optimizer="adam", loss="mse")
-    model.fit(*samples(range(window - 1, trained - horizon), window), batch_size=batch, epochs=epochs, verbose=0)
-    days = range(first_validated, len(table) - 1)
+    model.fit(*samples(range(window - 1, training_rows - horizon), window), batch_size=batch, epochs=epochs, verbose=0)
+    days = range(first_validation_row, len(table) - 1)
     windows = np.stack([scaled[day - window + 1 : day + 1] for day in days])
-    forecasts = low[3] + span[3] * model.predict(windows, verbose=0)
+    forecasts = low[CLOSE] + span[CLOSE] * model.predict(windows, verbose=0)
     outcomes = np.stack([np.append(close, [np.nan] * horizon)[day + 1 : day + 1 + horizon] for day in days])
     return float(np.nanmean((100 * np.log(forecasts / outcomes)) ** 2))
 
 
 def greedy(space: dict[str, list[float]]) -> dict[str, float]:
+    """From every setting at its lowest, make the one change that helps most, until none does."""
     current = {key: values[0] for key, values in space.items()}
     while True:
         candidates = [current, *(current | {key: value} for key, values in space.items() for value in values)]

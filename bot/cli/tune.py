@@ -1,15 +1,25 @@
-"""`paperbot tune`."""
+"""`paperbot tune`. Its work is imported only when it runs, to keep every command quick to start."""
 
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from bot.cli.evaluate import FirstDay, LastDay, ModelNames, Symbols, TrainUntil
-from bot.cli.options import AsCsv, AsJson, Cluster, parse_symbols, workspace_of
+from bot.cli.options import (
+    AsCsv,
+    AsJson,
+    Cluster,
+    FirstDay,
+    LastDay,
+    ModelNames,
+    Symbols,
+    TrainUntil,
+    parse_symbols,
+    workspace_of,
+)
 from bot.cli.output import check_one_form, print_table, progress, say
 
 if TYPE_CHECKING:
-    from bot.research.tuning.summary import TuningResult
+    from bot.research.tuning.tuning_result import Row, TuningResult
 
 app = typer.Typer()
 
@@ -21,8 +31,8 @@ MEASURES = {
 }
 
 
-@app.command(epilog="Example: paperbot tune --model gru --trials 20 --apply")
-def tune(
+@app.command("tune", epilog="Example: paperbot tune --model gru --trials 20 --apply")
+def tune_command(
     context: typer.Context,
     model: ModelNames = None,
     search: Annotated[Literal["tpe", "greedy"] | None, typer.Option(help="Default: tpe, with pruning.")] = None,
@@ -47,8 +57,8 @@ def tune(
     """Search for a model's best settings on walk-forward validation, then test the winner once."""
     from bot.core.workers.executor import Executor
     from bot.research.dataset import Selection
-    from bot.research.tuning import tune as tuning
-    from bot.research.tuning.apply import apply_choices
+    from bot.research.tuning.config_writer import write_to_config
+    from bot.research.tuning.tune import tune
 
     workspace = workspace_of(context)
     check_one_form(as_json, as_csv)
@@ -56,19 +66,20 @@ def tune(
     options = {"search": search, "trials": trials, "minutes": minutes, "per_symbol": per_symbol, "horizon": horizon}
     try:
         with Executor(cluster) as executor, progress("Tuning") as advance:
-            tuned = tuning.tune(workspace, model or (), selection, options, executor, advance)
+            tuned = tune(workspace, model or (), selection, options, executor, advance)
     except KeyboardInterrupt:
         say("Stopped. Finished trials are kept, and the same command goes on from them.", aside=True)
         raise
     if as_json or as_csv or table != "results":
-        rows = {"results": tuned.results, "trials": tuned.trials, "effects": tuned.effects}[table]()
-        print_table(rows, as_json=as_json, as_csv=as_csv, formats=FORMATS)
+        tables = {"results": tuned.results, "trials": tuned.trials, "effects": tuned.effects}
+        print_table(tables[table](), as_json=as_json, as_csv=as_csv, formats=FORMATS)
     else:
         _print_for_people(tuned)
-    if not tuned.choices():
+    winners = tuned.winners()
+    if not winners:
         outcome = "No trial beat the current settings, so there is nothing to apply."
     elif apply:
-        apply_choices(workspace, tuned.choices())
+        write_to_config(workspace, winners)
         outcome = "Written to config/bot.toml. The service retrains with these settings."
     else:
         outcome = "To write these settings to config/bot.toml, add --apply. Finished trials are not trained again."
@@ -76,22 +87,28 @@ def tune(
 
 
 def _print_for_people(tuned: "TuningResult") -> None:
-    from bot.research.tuning.apply import with_choices
+    """Print each model's results and what mattered, and then the winning settings as TOML."""
+    from bot.research.tuning.config_writer import with_settings
     from bot.review.text.tables import plural
 
-    history = tuned.history
+    dataset = tuned.dataset
     say(
-        f"Settings were chosen on days up to {history.train_until}, and tested on those to {history.bars.last_day}. "
+        f"Settings were chosen on days up to {dataset.train_until}, and tested on those to {dataset.bars.last_day}. "
         f"Trained now: {plural(tuned.trained, 'fit')}; read from earlier work: {tuned.reused}."
     )
-    results, effects = tuned.results(), tuned.effects()
-    for name in dict.fromkeys(row["model"] for row in results):
-        own = [row for row in results if row["model"] == name]
-        say("", f"{name}, up to {plural(own[0]['horizon'], 'day')} ahead, by {MEASURES[own[0]['measure']]}:")
-        hidden = ("model", "horizon", "measure", "settings")
-        print_table([{key: value for key, value in row.items() if key not in hidden} for row in own], formats=FORMATS)
-        if mattered := [row for row in effects if row["model"] == name]:
+    all_results, all_effects = tuned.results(), tuned.effects()
+    for model in dict.fromkeys(row["model"] for row in all_results):
+        results = [row for row in all_results if row["model"] == model]
+        effects = [row for row in all_effects if row["model"] == model]
+        horizon, measure = results[0]["horizon"], results[0]["measure"]
+        say("", f"{model}, up to {plural(horizon, 'day')} ahead, by {MEASURES[measure]}:")
+        print_table(_without_columns(results, "model", "horizon", "measure", "settings"), formats=FORMATS)
+        if effects:
             say("", "What mattered: how much more validation error a setting's worst value gave than its best.")
-            print_table([{key: row[key] for key in list(row)[1:]} for row in mattered], formats=FORMATS)
-    if choices := tuned.choices():
-        say("", *with_choices("", choices).splitlines())
+            print_table(_without_columns(effects, "model"), formats=FORMATS)
+    if winners := tuned.winners():
+        say("", *with_settings("", winners).splitlines())
+
+
+def _without_columns(rows: list["Row"], *columns: str) -> list["Row"]:
+    return [{key: value for key, value in row.items() if key not in columns} for row in rows]

@@ -1,10 +1,8 @@
-"""Evaluation: fit once, forecast every later day, and score the forecasts."""
+"""Fits models once, forecasts every later day, and scores the forecasts."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,71 +11,77 @@ from bot.core.arrays import Floats
 from bot.core.clock import Clock
 from bot.core.config import Config
 from bot.core.errors import BadInput
-from bot.core.files import write_atomically
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
-from bot.forecast.forecasts import BASELINE, LEVELS, SCORED_HORIZONS, Forecasts
+from bot.forecast.forecasts import BASELINE, SCORED_HORIZONS, Forecasts
 from bot.forecast.lifecycle.fitting import Progress
 from bot.forecast.lifecycle.manager import ModelManager
 from bot.forecast.models.catalog import Catalog
 from bot.forecast.scoring.scorecard import Scorecard, calibration, day_sums, realised_returns, scorecard
 from bot.market.bars import Bars
 from bot.market.market import Market
-from bot.research.dataset import Dataset, Selection, load_history
-from bot.research.tuning.space import symbols_with_tables, with_indicators
+from bot.research.dataset import Dataset, Selection, load_dataset
+from bot.research.model_settings import symbols_with_own_settings, with_indicators
 
 Row = dict[str, Any]
-FILE_FIGURES = ("expected_return", "p_up", *(f"q{round(100 * level):02d}" for level in LEVELS))
 
 
 @dataclass(frozen=True)
 class Evaluation:
+    """The forecasts that some models made on each day of the test years, and their scores."""
+
     history: Dataset
-    forecasts: dict[str, Forecasts]
-    baseline: Forecasts
+    forecasts: dict[str, Forecasts]  # by model
+    baseline: Forecasts  # those of the BASELINE model, which the others' quantiles are compared with
     pairs: list[tuple[str, str]]  # the models to compare stock by stock
-    notes: list[str]  # symbols that failed or were left out
+    notes: list[str]  # the symbols that failed or were left out
 
     @cached_property
     def bars(self) -> Bars:
-        """The days forecast from, shaped like the forecasts."""
+        """The bars of the test years, with the same days and symbols as the forecasts."""
         return self.history.bars.rows(-len(self.baseline.dates), None).select(self.history.symbols)
 
     @cached_property
     def horizons(self) -> dict[str, list[int]]:
-        """Those of 1, 5 and 10 days that each model forecasts, and its longest."""
-        found = {}
-        for name, made in self.forecasts.items():
-            reached = (np.flatnonzero(made.answered.any(axis=(0, 1))) + 1).tolist()
-            found[name] = [each for each in reached if each in SCORED_HORIZONS or each == reached[-1]]
-        return found
-
-    @cached_property
-    def _sums(self) -> dict[tuple[str, int], Floats]:
-        return {
-            (name, horizon): day_sums(made, self.baseline, horizon, realised_returns(self.bars.adj_close, horizon))
-            for name, made in self.forecasts.items()
-            for horizon in self.horizons[name]
-        }
+        """The horizons to score each model at: those of SCORED_HORIZONS that it forecasts, and its longest."""
+        by_model = {}
+        for model, forecasts in self.forecasts.items():
+            available = (np.flatnonzero(forecasts.answered.any(axis=(0, 1))) + 1).tolist()
+            by_model[model] = [days for days in available if days in SCORED_HORIZONS or days == available[-1]]
+        return by_model
 
     @cached_property
     def cards(self) -> dict[tuple[str, int], Scorecard]:
-        return {(name, horizon): scorecard(sums, horizon) for (name, horizon), sums in self._sums.items()}
+        """The scorecards, by model and horizon."""
+        return {(model, horizon): scorecard(sums, horizon) for (model, horizon), sums in self._day_sums.items()}
 
     def scores(self) -> list[Row]:
+        """Each scorecard as a row. `answered` is the share of the known outcomes that the model had forecast."""
         rows = []
-        for (name, horizon), card in self.cards.items():
-            scorable = int(np.isfinite(realised_returns(self.bars.adj_close, horizon)).sum())
-            answered = int(card["forecasts"] or 0) / scorable if scorable else None
-            rows.append({"model": name, "horizon": horizon, "answered": answered, **card})
+        for (model, horizon), card in self.cards.items():
+            outcome_count = int(np.isfinite(self._realised_returns(horizon)).sum())
+            answered = int(card["forecasts"] or 0) / outcome_count if outcome_count else None
+            rows.append({"model": model, "horizon": horizon, "answered": answered, **card})
         return rows
 
     def calibration(self) -> list[Row]:
+        """For each model, horizon and bin of P(up): the mean forecast, and the share of prices that rose."""
         return [
-            {"model": name, "horizon": horizon, **row}
-            for (name, horizon), sums in self._sums.items()
+            {"model": model, "horizon": horizon, **row}
+            for (model, horizon), sums in self._day_sums.items()
             for row in calibration(sums)
         ]
+
+    @cached_property
+    def _day_sums(self) -> dict[tuple[str, int], Floats]:
+        return {
+            (model, horizon): day_sums(forecasts, self.baseline, horizon, self._realised_returns(horizon))
+            for model, forecasts in self.forecasts.items()
+            for horizon in self.horizons[model]
+        }
+
+    def _realised_returns(self, horizon: int) -> Floats:
+        return realised_returns(self.bars.adj_close, horizon)
 
 
 def evaluate(
@@ -89,60 +93,46 @@ def evaluate(
     *,
     indicators: bool = False,
 ) -> Evaluation:
-    """With `indicators`, each model is compared with a twin that also takes them; otherwise with the first model."""
+    """Fit the named models, by default the config's, on the days before the test years, and forecast those years.
+
+    The first model is paired with each of the others. With `indicators`, each is instead paired with a twin of itself
+    that also takes the technical indicators as inputs.
+    """
     config = workspace.config()
     market = Market(workspace, config, Clock())
     models = ModelManager(workspace, config, market.calendar, executor)
     names = models.chosen(names)
-    pairs = [(names[0], other) for other in names[1:]]
     if indicators:
         pairs = [(name, f"{name}_indicators") for name in names]
-        models = ModelManager(workspace, _with_twins(config, models.catalog, pairs), market.calendar, executor)
+        models = ModelManager(workspace, _config_with_twins(config, models.catalog, pairs), market.calendar, executor)
         names = [name for pair in pairs for name in pair]
-    history = load_history(market, selection, models.extra_symbols(names))
-    made = models.fit_and_forecast([*names, BASELINE], history.bars, history.symbols, history.train_until, advance)
-    forecasts = {name: made[name] for name in names}
-    return Evaluation(history, forecasts, made[BASELINE], pairs, [*history.notes, *models.notes])
+    else:
+        pairs = [(names[0], other) for other in names[1:]]
+    dataset = load_dataset(market, selection, models.extra_symbols(names))
+    by_model = models.fit_and_forecast([*names, BASELINE], dataset.bars, dataset.symbols, dataset.train_until, advance)
+    forecasts = {name: by_model[name] for name in names}
+    return Evaluation(dataset, forecasts, by_model[BASELINE], pairs, [*dataset.notes, *models.notes])
 
 
-def _with_twins(config: Config, catalog: Catalog, pairs: Sequence[tuple[str, str]]) -> Config:
-    def table(name: str, symbol: str | None) -> dict[str, Any]:
-        settings = catalog.spec(name, symbol).settings
-        if "inputs" not in settings:
-            raise BadInput(f"{name} has no inputs to add indicators to. Name a model such as classic_multiday or gru.")
-        return settings | {"inputs": with_indicators(settings["inputs"])}
-
-    twins = {
-        twin: table(name, None)
-        | {"use": config.models.get(name, {}).get("use", name)}
-        | {"per_symbol": {symbol: table(name, symbol) for symbol in symbols_with_tables(config, name)}}
-        for name, twin in pairs
-    }
-    for taken in twins.keys() & set(catalog.names):
-        raise BadInput(f"There is already a model '{taken}'. Compare the two with --model, without --indicators.")
+def _config_with_twins(config: Config, catalog: Catalog, pairs: Sequence[tuple[str, str]]) -> Config:
+    """A copy of the config in which each (model, twin) of `pairs` has a `[models.TWIN]` table."""
+    twins = {}
+    for model, twin in pairs:
+        table = _settings_with_indicators(catalog, model, None)
+        table["use"] = config.models.get(model, {}).get("use", model)
+        table["per_symbol"] = {
+            symbol: _settings_with_indicators(catalog, model, symbol)
+            for symbol in symbols_with_own_settings(config, model)
+        }
+        twins[twin] = table
+    for twin in twins:
+        if twin in catalog.names:
+            raise BadInput(f"There is already a model '{twin}'. Compare the two with --model, without --indicators.")
     return config.model_copy(update={"models": config.models | twins})
 
 
-def write_forecasts(path: Path, evaluation: Evaluation) -> None:
-    """A row per day, symbol, model and scored horizon. What a model does not forecast is empty."""
-    import pyarrow
-    import pyarrow.csv
-
-    content = io.BytesIO()
-    content.write(",".join(("made_on", "symbol", "model", "horizon", *FILE_FIGURES)).encode() + b"\n")
-    places = np.array(SCORED_HORIZONS) - 1
-    for name, made in evaluation.forecasts.items():
-        parts = (made.expected_return[..., None], made.p_up[..., None], made.quantiles)
-        figures = np.concatenate([part[:, :, places] for part in parts], axis=-1)
-        day, symbol, horizon = np.isfinite(figures).any(axis=-1).nonzero()
-        columns = {
-            "made_on": made.dates[day],
-            "symbol": np.array(made.symbols)[symbol],
-            "model": np.full(len(day), name),
-            "horizon": places[horizon] + 1,
-        }
-        for figure, values in zip(FILE_FIGURES, figures[day, symbol, horizon].T, strict=True):
-            columns[figure] = pyarrow.array(values, mask=np.isnan(values))
-        options = pyarrow.csv.WriteOptions(include_header=False, quoting_style="none")
-        pyarrow.csv.write_csv(pyarrow.table(columns), content, options)
-    write_atomically(path, content.getvalue())
+def _settings_with_indicators(catalog: Catalog, model: str, symbol: str | None) -> dict[str, Any]:
+    settings = catalog.spec(model, symbol).settings
+    if "inputs" not in settings:
+        raise BadInput(f"{model} has no inputs to add indicators to. Name a model such as classic_multiday or gru.")
+    return settings | {"inputs": with_indicators(settings["inputs"])}

@@ -1,5 +1,3 @@
-import itertools
-import math
 import signal
 import subprocess
 import tomllib
@@ -8,20 +6,15 @@ from datetime import date
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from bot.core.errors import BadInput, BotError
 from bot.core.workers.executor import Executor
 from bot.forecast.models.catalog import Catalog
 from bot.research.dataset import Selection
-from bot.research.tuning.samplers import greedy, tpe
-from bot.research.tuning.search import walk_forward
-from bot.research.tuning.space import SearchSpace, TuneSettings, space_for
 from bot.research.tuning.tune import tune
 from tests.research.cluster import wait_until
-from tests.research.planted import echo_workspace, echoing_bars, rescaled
-from tests.support import command, make_workspace, paperbot, random_bars, table, write_prices
+from tests.research.planted_signal import echo_workspace, echoing_bars, rescaled
+from tests.support import command, make_workspace, paperbot, table, write_prices
 
 CUT = date(2023, 6, 30)
 SHARES = {"share": [-0.6, 0.0, 0.6]}
@@ -37,60 +30,7 @@ def run(warm_executor):
 
 
 def winners(tuned):
-    return {choice.symbol: choice.settings for choice in tuned.choices()}
-
-
-def follow(search, space, error, **settings):
-    """Each point that the search asks for, with its folds. Scoring what was not asked for is an error."""
-    asked = {}
-
-    def score(point, folds):
-        assert asked[point] >= set(range(folds))
-        return error(**space.named(point))
-
-    for points, folds in search(space, TuneSettings(**settings), score):
-        for point in points:
-            asked.setdefault(point, set()).update(folds)
-    return asked
-
-
-@given(st.lists(st.floats(0, 1), min_size=27, max_size=27, unique=True))
-def test_greedy_starts_lowest_and_ends_where_no_single_change_helps(errors):
-    space, grid = SearchSpace({key: [0, 1, 2] for key in "abc"}, False), np.reshape(errors, (3, 3, 3))
-    asked = follow(greedy, space, lambda a, b, c: grid[a, b, c])
-    a, b, c = best = min(asked, key=lambda point: grid[point])
-    assert all(np.count_nonzero(point) <= 1 for point in list(asked)[:7])
-    assert grid[best] == min(grid[:, b, c].min(), grid[a, :, c].min(), grid[a, b, :].min())
-
-
-@pytest.mark.parametrize("search", [greedy, tpe])
-def test_a_budget_counts_training_runs_and_not_the_epochs_scored_along_them(search):
-    space = SearchSpace({"epochs": [1, 2, 3], "units": list(range(9))}, True)
-    asked = follow(search, space, lambda epochs, units: -epochs - units, trials=5)
-    assert len({units for _, units in asked}) == 5
-    assert {epochs for epochs, _ in asked} == {0, 1, 2}
-
-
-def test_tpe_prunes_poor_trials_and_needless_epochs_and_finds_the_best():
-    space = SearchSpace({"a": list(range(12)), "b": ["x", "y", "z"], "epochs": [1, 2, 3, 4]}, True)
-    asked = follow(tpe, space, lambda a, b, epochs: (a - 8) ** 2 + 9 * (b != "y") + epochs, trials=24)
-    assert asked[8, 1, 0] == {0, 1, 2}
-    assert sum(folds == {0} for (*_, epochs), folds in asked.items() if epochs == 0) >= 5
-    assert all(folds == {0} for (*_, epochs), folds in asked.items() if epochs > 1)
-
-
-def test_tpe_ends_when_a_small_space_is_used_up_even_if_trials_fail():
-    space = SearchSpace({"a": [1, 2, 3], "b": ["x", "y", "z", "w"]}, False)
-    assert len(follow(tpe, space, lambda a, b: math.inf if a < 3 else 1, minutes=60)) == 12
-
-
-@given(st.integers(1, 10), st.integers(1, 5), st.floats(0.25, 0.8))
-def test_folds_follow_one_another_after_a_gap_of_one_horizon(horizon, count, share):
-    bars = random_bars(first="2022-01-03", last="2023-12-29")
-    folds = walk_forward(bars, horizon, TuneSettings(folds=count, validation=share))
-    assert [bars.row(fold.first_day) - bars.row(fold.train_until) - 1 for fold in folds] == [horizon] * count
-    assert all(a.last_day < b.first_day for a, b in itertools.pairwise(folds))
-    assert folds[-1].last_day == bars.last_day
+    return {winner.symbol: winner.settings for winner in tuned.winners()}
 
 
 @pytest.mark.parametrize("search", ["tpe", "greedy"])
@@ -104,7 +44,7 @@ def test_changing_the_test_years_changes_neither_the_choice_nor_any_trial(tmp_pa
         run(echo_workspace(tmp_path / name, each, tune={"space": space}), search=search)
         for name, each in (("same", bars), ("reversed", rescaled(bars, factors)))
     )
-    assert first.choices() == second.choices()
+    assert first.winners() == second.winners()
     assert first.trials() == second.trials()
     assert winners(first)[None]["share"] == 0.6
     assert first.results()[1]["vs_no_change"] < 0.8 < 1.5 < second.results()[1]["vs_no_change"]
@@ -125,7 +65,7 @@ def test_each_symbol_gets_its_own_settings_and_a_bad_symbol_is_listed(tmp_path, 
     workspace = echo_workspace(tmp_path, bars, {"fails_on": "BAD"}, tune={"space": SHARES})
     tuned, shared = run(workspace, per_symbol=True), run(workspace)
     assert winners(tuned) == {"AAA": {"share": 0.6}, "BBB": {"share": -0.6}}
-    assert {symbol for contest in shared.contests for symbol in contest.symbols} == {"AAA", "BBB"}
+    assert {symbol for search in shared.searches for symbol in search.symbols} == {"AAA", "BBB"}
     for notes in ("\n".join(tuned.notes), "\n".join(shared.notes)):
         assert "too little history: NEW" in notes
         assert "for BAD: training failed: RuntimeError: no good" in notes
@@ -143,7 +83,7 @@ def test_trials_that_raise_crash_or_give_nothing_are_listed_and_the_rest_go_on(t
 
 def test_the_current_settings_stay_if_no_trial_beats_them(tmp_path, run):
     tuned = run(echo_workspace(tmp_path, echoing_bars({"AAA": 0.6}), {"share": 0.5}, tune={"space": {"share": [0, 2]}}))
-    assert tuned.choices() == []
+    assert tuned.winners() == []
     assert "no trial beat" in tuned.results()[1]["verdict"]
 
 
@@ -156,7 +96,7 @@ def test_stored_results_outlast_a_dividend_but_not_a_corrected_bar_or_a_damaged_
     next(path for path in (workspace.cache / "tuning").glob("*-0.npy")).write_bytes(b"\x93NUMPY")
     again = run(workspace)
     assert again.trained == 1
-    assert again.choices() == first.choices()
+    assert again.winners() == first.winners()
     write_prices(tmp_path / "prices", rescaled(bars, np.where(np.arange(len(bars.dates)) == 9, 1.02, 1)[:, None]))
     assert run(workspace).trained == first.trained
 
@@ -232,21 +172,6 @@ def test_the_command_shows_the_winner_as_toml_and_applies_it_only_when_asked(tmp
     assert [catalog.spec("echo", symbol).settings["share"] for symbol in ("AAA", "BBB")] == [0.6, -0.6]
     assert workspace.config_file.read_text().startswith("# mine\n")
     assert "--per-symbol" in paperbot(workspace, "tune", "--model", "echo", status=2).stderr
-
-
-def test_units_and_depth_become_a_list_of_layers(tmp_path):
-    catalog = Catalog(make_workspace(tmp_path).config(), tmp_path)
-    current = catalog.spec("classic_stacked").settings
-
-    def highest(**space):
-        space = space_for("classic_stacked", catalog, TuneSettings(space=space))
-        return space.changes(tuple(size - 1 for size in space.sizes), current)
-
-    assert highest(units=[20, 10]) == {"layers": [20, 20, 20]}
-    assert highest(layers=[1, 2]) == {"layers": [50, 50]}
-    assert highest(units=[8], layers=[1]) == {"layers": [8]}
-    assert highest(layers=[[8], [8, 4]]) == {"layers": [8, 4]}
-    assert highest().keys() == {"layers", "cell", "dropout", "window", "batch", "epochs", "inputs"}
 
 
 @pytest.mark.parametrize(

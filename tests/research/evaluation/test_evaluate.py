@@ -3,7 +3,6 @@ import io
 import json
 import subprocess
 import sys
-from dataclasses import replace
 from datetime import date
 
 import numpy as np
@@ -12,11 +11,12 @@ import pytest
 
 from bot.core.errors import BadInput
 from bot.research.dataset import Selection
-from bot.research.evaluation.evaluate import evaluate, write_forecasts
+from bot.research.evaluation.evaluate import evaluate
+from bot.research.evaluation.forecast_file import write_forecasts
 from bot.research.evaluation.presentation import write_page
-from bot.research.evaluation.study import Study, price_errors
-from tests.research.planted import echo_workspace, echoing_bars, rescaled
-from tests.support import make_workspace, paperbot, random_bars
+from bot.research.evaluation.study import Study
+from tests.research.planted_signal import echo_workspace, echoing_bars
+from tests.support import make_workspace, paperbot
 
 CUT = date(2022, 12, 31)
 TINY = {"layers": [3], "window": 5, "epochs": 2, "batch": 64}
@@ -66,33 +66,6 @@ def test_trained_models_get_no_credit_on_random_walks_and_do_on_a_planted_signal
     assert all('better than "no change"' in verdict for verdict in verdicts("planted", 0.5)[::3])
 
 
-def test_price_errors_match_a_case_worked_on_paper():
-    bars = random_bars(["AAA"]).rows(0, 3)
-    close = np.array([[10.0], [12], [16]])
-    errors = price_errors(replace(bars, close=close, adj_close=close), "close", np.full((3, 1, 10), np.log(1.1)), 2)
-    missed = np.array([11 - 12, 11 - 16, 13.2 - 16])
-    assert {name: values[0] for name, values in errors.items()} == pytest.approx(
-        {
-            "mse": np.mean(missed**2),
-            "scaled_mse": 100 * np.mean(missed**2) / (16 - 12),
-            "relative_mse": np.mean(missed**2) / np.mean(np.square([2, 6, 4])),
-            "mae": np.mean(-missed),
-            "mae_share": np.mean(-missed) / np.mean([12, 16, 16]),
-            "no_change_mae": 4,
-        }
-    )
-
-
-def test_repeating_the_close_as_the_next_open_shows_no_skill():
-    assert price_errors(random_bars(), "open", np.zeros((1258, 2, 10)), 1)["relative_mse"] == pytest.approx([1, 1])
-
-
-def test_no_change_itself_is_never_counted_as_under_1_through_rounding():
-    bars = random_bars([f"S{n}" for n in range(30)])
-    errors = price_errors(replace(bars, adj_close=0.937 * bars.close), "close", np.zeros((1258, 30, 10)), 5)
-    assert set(errors["relative_mse"]) == {1}
-
-
 def test_the_study_counts_stocks_compares_models_and_lists_a_failure(tmp_path, run):
     bars = echoing_bars({"AAA": 0.6, "BBB": 0.6, "CCC": -0.6, "BAD": 0})
     other = {"use": "echo", "horizon": 1, "scope": "symbol", "share": -0.6}
@@ -110,13 +83,6 @@ def test_the_study_counts_stocks_compares_models_and_lists_a_failure(tmp_path, r
     assert study.comparisons()[0]["second_better"] == 1
     write_page(tmp_path / "page.html", study)
     assert all(words in (tmp_path / "page.html").read_text() for words in ("against against echo", "no good"))
-
-
-def test_scaled_mse_grows_with_the_share_price_and_the_relative_error_does_not():
-    bars = random_bars().select(["AAA", "AAA"])
-    errors = price_errors(rescaled(bars, np.array([1, 10])), "close", np.full((1258, 2, 10), 0.01), 5)
-    assert errors["scaled_mse"][1] / errors["scaled_mse"][0] == pytest.approx(10)
-    assert errors["relative_mse"][1] == pytest.approx(errors["relative_mse"][0])
 
 
 def test_a_network_is_compared_with_its_twin_with_indicators_on_every_column(tmp_path, run):

@@ -2,13 +2,13 @@ import pytest
 
 from bot.core.workspace import Workspace
 from bot.forecast.models.catalog import Catalog
-from bot.research.tuning.apply import Choice, apply_choices
+from bot.research.tuning.config_writer import TunedSettings, write_to_config
 
-CHOICES = [
-    Choice("gru", None, {"layers": [8], "epochs": 3}),
-    Choice("gru", "PTT.BK", {"window": 7}),
-    Choice("gru", "BRK.B", {"window": 9}),
-    Choice("naive_bayes", None, {"window": 2}),
+WINNERS = [
+    TunedSettings("gru", None, {"layers": [8], "epochs": 3}),
+    TunedSettings("gru", "PTT.BK", {"window": 7}),
+    TunedSettings("gru", "BRK.B", {"window": 9}),
+    TunedSettings("naive_bayes", None, {"window": 2}),
 ]
 LAYOUTS = {
     "none": "# why\nsymbols = ['A']\n[broker]\ncash = 5",
@@ -30,11 +30,11 @@ def test_settings_are_written_into_any_layout_and_the_rest_is_kept(tmp_path, tex
     workspace.config_file.parent.mkdir()
     workspace.config_file.write_bytes(text.encode())
     before = workspace.config()
-    apply_choices(workspace, CHOICES)
+    write_to_config(workspace, WINNERS)
     after, written = workspace.config(), workspace.config_file.read_bytes().decode()
     catalog = Catalog(after, tmp_path)
-    for choice in CHOICES:
-        assert catalog.spec(choice.model, choice.symbol).settings.items() >= choice.settings.items()
+    for winner in WINNERS:
+        assert catalog.spec(winner.model, winner.symbol).settings.items() >= winner.settings.items()
     assert (after.symbols, after.broker, after.models.get("lstm")) == (
         before.symbols,
         before.broker,
@@ -50,6 +50,6 @@ def test_a_linked_config_stays_linked_and_private(tmp_path):
     real.touch(0o600)
     workspace.config_file.parent.mkdir()
     workspace.config_file.symlink_to(real)
-    apply_choices(workspace, CHOICES)
+    write_to_config(workspace, WINNERS)
     assert "[models.gru]" in real.read_text()
     assert real.stat().st_mode & 0o777 == 0o600
