@@ -8,7 +8,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, Generic, Protocol, Self, TypeVar
 
 from bot.core.clock import Stopping
-from bot.core.workers.pool import ProcessPool, cores
+from bot.core.workers.pool import IDLE_SECONDS, ProcessPool, usable_cores
 from bot.core.workers.worker import Failure
 
 __all__ = ["Executor", "Failure", "TaskGroup"]
@@ -16,9 +16,12 @@ __all__ = ["Executor", "Failure", "TaskGroup"]
 Key = TypeVar("Key")
 Result = TypeVar("Result")
 _STOP_CHECK_SECONDS = 0.1
+_CLUSTER_TIMEOUT_SECONDS = 15.0
 
 
 class _Runner(Protocol):
+    """A `ProcessPool` or a `Cluster`. Each task has a `cancelled` event of its own, which also identifies it."""
+
     def run(self, task: bytes, seconds: float | None, cancelled: threading.Event) -> bytes: ...
 
     def cancel(self, cancelled: threading.Event) -> None: ...
@@ -27,14 +30,27 @@ class _Runner(Protocol):
 
 
 class Executor:
-    """Starts nothing until it is given work. Functions, arguments and results must be picklable."""
+    """Runs functions in other processes, so that one that hangs or crashes costs only its own result.
 
-    def __init__(self, cluster: str | None = None, workers: int | None = None) -> None:
+    It starts nothing until it is given work. Functions, arguments and results must be picklable.
+    """
+
+    def __init__(
+        self,
+        cluster: str | None = None,
+        workers: int | None = None,
+        *,
+        idle_seconds: float = IDLE_SECONDS,
+        cluster_timeout_seconds: float = _CLUSTER_TIMEOUT_SECONDS,
+    ) -> None:
+        """`cluster` is a Dask scheduler's address. Without one, up to `workers` processes run here: one a core."""
         self._cluster = cluster
-        self._workers = workers or cores()
+        self._workers = workers or usable_cores()
+        self._idle_seconds = idle_seconds
+        self._cluster_timeout_seconds = cluster_timeout_seconds
         self._lock = threading.Lock()
         self._started: tuple[_Runner, ThreadPoolExecutor] | None = None
-        self._unfinished: set[threading.Event] = set()
+        self._unfinished: set[threading.Event] = set()  # the `cancelled` event of each such task
 
     def __enter__(self) -> Self:
         return self
@@ -49,14 +65,17 @@ class Executor:
         seconds: float | None = None,
         stop: threading.Event | None = None,
     ) -> Iterator[tuple[int, Result | Failure]]:
-        """(index, outcome) as tasks finish. `seconds` limits each task; `stop` kills them all and raises Stopping."""
-        with TaskGroup[int](self, seconds, stop) as batch:
+        """Call `function` with each tuple of `arguments`, and yield (its index, the outcome) as each call finishes.
+
+        `seconds` limits each call, from when its turn comes. Setting `stop` kills them all and raises `Stopping`.
+        """
+        with TaskGroup[int](self, seconds, stop) as group:
             for index, each in enumerate(arguments):
-                batch.add(index, function, *each)
-            yield from batch
+                group.add(index, function, *each)
+            yield from group
 
     def close(self) -> None:
-        """Kills whatever still runs. The executor can be used again."""
+        """Kill whatever still runs. The executor can be used again."""
         self._cancel(self._unfinished)
         with self._lock:
             started, self._started = self._started, None
@@ -66,24 +85,26 @@ class Executor:
             runner.close()
 
     def _start(self) -> tuple[_Runner, ThreadPoolExecutor]:
+        """The runner, and the threads that call it. Each thread waits on one task, so their number limits the work."""
         with self._lock:
             if self._started is None and self._cluster is not None:
                 from bot.core.workers.cluster import Cluster
 
-                cluster = Cluster(self._cluster)
-                # Spare tasks wait at the scheduler, for workers that finish or join.
-                self._started = cluster, ThreadPoolExecutor(2 * cluster.slots + 8, "executor")
+                cluster = Cluster(self._cluster, self._cluster_timeout_seconds)
+                # Send more tasks than can run, so that some are waiting when a worker finishes or a new one joins.
+                self._started = cluster, ThreadPoolExecutor(2 * cluster.worker_threads + 8, "executor")
             elif self._started is None:
-                self._started = ProcessPool(), ThreadPoolExecutor(self._workers, "executor")
+                self._started = ProcessPool(self._idle_seconds), ThreadPoolExecutor(self._workers, "executor")
             return self._started
 
     def _cancel(self, tasks: Iterable[threading.Event]) -> None:
         unfinished = list(tasks)
-        for cancelled in unfinished:  # all at once, or the next would start as soon as one is killed
+        for cancelled in unfinished:  # mark them all first, or a queued task would start as soon as one is killed
             cancelled.set()
         if started := self._started:
+            runner, _ = started
             for cancelled in unfinished:
-                started[0].cancel(cancelled)
+                runner.cancel(cancelled)
 
 
 class TaskGroup(Generic[Key]):
@@ -93,7 +114,7 @@ class TaskGroup(Generic[Key]):
         self._executor = executor
         self._seconds = seconds
         self._stop = stop or threading.Event()
-        self._unread: dict[threading.Event, Key] = {}
+        self._unread: dict[threading.Event, Key] = {}  # the tasks whose outcomes have yet to be yielded
         self._finished: SimpleQueue[tuple[threading.Event, Callable[[], bytes]]] = SimpleQueue()
 
     def __enter__(self) -> Self:
@@ -107,6 +128,7 @@ class TaskGroup(Generic[Key]):
         return len(self._unread)
 
     def add(self, key: Key, function: Callable[..., Any], *arguments: Any) -> None:
+        """Queue a call of `function`. Its outcome will be yielded with `key`."""
         runner, threads = self._executor._start()
         cancelled = threading.Event()
         self._unread[cancelled] = key
@@ -121,14 +143,15 @@ class TaskGroup(Generic[Key]):
         threads.submit(run).add_done_callback(lambda future: self._finished.put((cancelled, future.result)))
 
     def __iter__(self) -> Iterator[tuple[Key, Any]]:
+        """Yield (key, result or `Failure`) as tasks finish, until none is left."""
         while self._unread:
             if self._stop.is_set():
                 raise Stopping
             try:
-                cancelled, outcome = self._finished.get(timeout=_STOP_CHECK_SECONDS)
+                cancelled, get_outcome = self._finished.get(timeout=_STOP_CHECK_SECONDS)
             except Empty:
                 continue
             if cancelled.is_set():  # the executor was closed
                 raise Stopping
             self._executor._unfinished.discard(cancelled)
-            yield self._unread.pop(cancelled), pickle.loads(outcome())
+            yield self._unread.pop(cancelled), pickle.loads(get_outcome())

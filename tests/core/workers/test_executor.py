@@ -13,8 +13,8 @@ import pytest
 
 from bot.core.clock import Stopping
 from bot.core.errors import BadInput, BotError
-from bot.core.workers import cluster, pool
 from bot.core.workers.executor import Executor, Failure, TaskGroup
+from bot.core.workers.pool import kill_descendants
 from tests.research.cluster import dask_cluster, wait_until
 
 HOLDS_THE_INTERPRETER = "__import__('re').match('(a+)+b', 'a' * 99)"
@@ -38,6 +38,18 @@ def hang(pid_file):
 
 def pid_in(file):
     return int(wait_until(lambda: file.exists() and file.read_text()))
+
+
+def start_sleeper(pid_file):
+    sleeper = "__import__('subprocess').Popen([__import__('sys').executable, '-c', 'import time; time.sleep(60)'])"
+    return f"print({sleeper}.pid, file=open({str(pid_file)!r}, 'w'), flush=True)"
+
+
+def run_script(folder, body, **variables):
+    """As a user's script, with no `if __name__ == "__main__"`."""
+    script = folder / "script.py"
+    script.write_text(f"from bot.core.workers.executor import Executor\n{body}\n")
+    return subprocess.run([sys.executable, script], capture_output=True, text=True, env=os.environ | variables)
 
 
 def test_workers_are_started_only_when_needed_and_are_reused():
@@ -91,9 +103,34 @@ def test_a_tasks_prints_stay_off_standard_output_and_native_chatter_is_dropped(c
     assert capfd.readouterr() == ("", "mine\n")
 
 
-def test_an_idle_worker_exits_and_is_replaced(monkeypatch):
-    monkeypatch.setattr(pool, "IDLE_SECONDS", 0.05)
+def test_a_print_that_the_encoding_cannot_hold_does_not_fail_its_task(tmp_path):
+    ran = run_script(tmp_path, "print(list(Executor().map(print, [(chr(0x2192),)])))", PYTHONIOENCODING="cp1252")
+    assert (ran.stdout, ran.stderr) == ("[(0, None)]\n", "\\u2192\n")
+
+
+def test_a_script_without_a_main_guard_runs_once_even_with_a_path_object_on_its_import_path(tmp_path):
+    body = "import pathlib, sys; sys.path.append(pathlib.Path()); print('ran', list(Executor().map(abs, [(-1,)])))"
+    ran = run_script(tmp_path, body)
+    assert (ran.stdout, ran.stderr) == ("ran [(0, 1)]\n", "")
+
+
+def test_killing_a_task_kills_what_it_started(tmp_path):
     with Executor(workers=1) as executor:
+        outcomes(executor, start_sleeper(tmp_path / "pid"))
+        outcomes(executor, HOLDS_THE_INTERPRETER, seconds=0.1)
+        assert wait_until(lambda: is_gone(pid_in(tmp_path / "pid")), 10)
+
+
+def test_descendants_can_be_killed_without_a_process_group(tmp_path):
+    with Executor(workers=1) as executor:
+        worker, _ = outcomes(executor, "__import__('os').getpid()", start_sleeper(tmp_path / "pid"))
+        kill_descendants(worker)
+        assert wait_until(lambda: is_gone(pid_in(tmp_path / "pid")), 10)
+        assert not is_gone(worker)
+
+
+def test_an_idle_worker_exits_and_is_replaced():
+    with Executor(workers=1, idle_seconds=0.05) as executor:
         ((_, pid),) = executor.map(os.getpid, [()])
         wait_until(lambda: is_gone(pid))
         assert outcomes(executor, "__import__('time').sleep(0.2) or 1") == [1]
@@ -162,17 +199,18 @@ def test_a_cluster_contains_failures_hides_secrets_and_can_be_stopped(tmp_path):
             assert "finished work is kept" in str(running.exception(timeout=60))
 
 
-def test_an_unusable_cluster_is_explained(tmp_path, monkeypatch):
-    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
+def test_an_unusable_cluster_is_explained(tmp_path):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         with pytest.raises(BotError, match="No Dask scheduler answers"):
-            outcomes(Executor(f"127.0.0.1:{unused.getsockname()[1]}"), "1")
+            outcomes(Executor(f"127.0.0.1:{unused.getsockname()[1]}", cluster_timeout_seconds=0.5), "1")
     with pytest.raises(BadInput, match="not a scheduler's address"):
         outcomes(Executor("tcp://127.0.0.1:port"), "1")
-    monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 2)
     with dask_cluster(tmp_path, 0) as (address, _), pytest.raises(BotError, match="has no workers"):
-        outcomes(Executor(address), "1")
-    monkeypatch.setitem(sys.modules, "distributed", None)
-    with pytest.raises(BadInput, match=r"paperbot\[cluster\]"):
-        outcomes(Executor("127.0.0.1:8786"), "1")
+        outcomes(Executor(address, cluster_timeout_seconds=2), "1")
+
+
+def test_a_cluster_without_dask_installed_names_the_extra(tmp_path):
+    (tmp_path / "dask.py").write_text("raise ImportError")
+    ran = run_script(tmp_path, "list(Executor('127.0.0.1:8786').map(abs, [(1,)]))")
+    assert "BadInput: --cluster needs Dask. Install it with: pip install 'paperbot[cluster]'" in ran.stderr
