@@ -14,13 +14,14 @@ Dates = NDArray[np.datetime64]
 
 
 def pack(arrays: Mapping[str, Any]) -> bytes:
+    """Named arrays as a compressed `.npz`."""
     buffer = io.BytesIO()
     np.savez_compressed(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
 
 
 def unpack(content: bytes) -> Mapping[str, NDArray[Any]]:
-    """Each array is decoded when it is looked up."""
+    """The arrays that `pack` wrote. Each is decoded when it is looked up."""
     arrays: Mapping[str, NDArray[Any]] = np.load(io.BytesIO(content), allow_pickle=False)
     return arrays
 
@@ -28,7 +29,7 @@ def unpack(content: bytes) -> Mapping[str, NDArray[Any]]:
 def reorder(
     values: NDArray[Any], have: Sequence[str], want: Sequence[str], fill: float = np.nan, axis: int = 0
 ) -> NDArray[Any]:
-    """`values` with its symbol axis in the order of `want`; a symbol that it lacks gets `fill`."""
+    """`values`, whose `axis` holds the symbols `have`, rearranged to hold `want`. A symbol it lacks gets `fill`."""
     if tuple(have) == tuple(want):
         return values
     position = {symbol: index for index, symbol in enumerate(have)}
@@ -41,9 +42,10 @@ def reorder(
 
 
 def fill_forward(values: Floats) -> Floats:
-    """Each NaN in a (day, symbol) array becomes the last value before it. With none, the same array comes back."""
+    """A (day, symbol) array with each NaN replaced by the last value above it. One without NaN is not copied."""
     missing = np.isnan(values)
     if not missing.any():
         return values
-    rows = np.maximum.accumulate(np.where(missing, 0, np.arange(len(values))[:, None]), axis=0)
-    return np.take_along_axis(values, rows, axis=0)
+    own_row = np.arange(len(values))[:, None]
+    last_known_row = np.maximum.accumulate(np.where(missing, 0, own_row), axis=0)
+    return np.take_along_axis(values, last_known_row, axis=0)

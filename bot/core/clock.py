@@ -1,4 +1,4 @@
-"""Time, behind one seam. Every wait goes through a clock."""
+"""Clocks. Code asks one for the time and waits through it, so that demos and tests can run at a made-up time."""
 
 import threading
 import time
@@ -6,16 +6,16 @@ from datetime import UTC, datetime, timedelta
 
 
 class Stopping(BaseException):
-    """Raised out of a wait when the process has been asked to stop."""
+    """Raised out of a wait when the process has been asked to stop. `except Exception` does not catch it."""
 
 
 class Clock:
     """The wall clock."""
 
-    rehearsal = False
+    rehearsal = False  # True for a clock whose time is made up
 
     def __init__(self) -> None:
-        self.stop = threading.Event()
+        self.stop = threading.Event()  # set to ask the process to stop
 
     def now(self) -> datetime:
         return datetime.now(UTC)

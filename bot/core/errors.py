@@ -25,7 +25,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
-    """A list that stays short with 500 symbols."""
+    """The first few names, for a message: "A, B, C, D, E and 495 more"."""
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + rest

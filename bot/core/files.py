@@ -10,7 +10,7 @@ from bot.core.errors import BadInput
 
 
 def decode(content: bytes, name: str) -> str:
-    """Text from bytes as editors and spreadsheets save them."""
+    """Text from UTF-8, UTF-16 or Windows-1252, as editors and spreadsheets save it. `name` is for the error."""
     match = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
     if match is None:
         raise BadInput(f"{name} is not a text file. Save it as UTF-8.")
@@ -22,7 +22,10 @@ def read_text(path: Path) -> str:
 
 
 def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
-    """A kill or a full disk leaves the old file. `durable=False` skips the sync, for what can be made again."""
+    """Write a temporary file and rename it to `path`, so that a kill or a full disk leaves the old file whole.
+
+    `durable=False` skips the fsync that guards against a power cut. It is for files that can be made again.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:

@@ -7,7 +7,7 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")
 
 
 def canonical_symbol(text: str) -> str:
-    """Upper case, with a share class after a dot: `brk-b` is `BRK.B`. Raises ValueError for what is no symbol."""
+    """Upper case, with a share class after a dot: `brk-b` is `BRK.B`. Raises ValueError if it is not a symbol."""
     symbol = re.sub(r"[-/]([A-Z])$", r".\1", text.strip().upper())
     if not _SYMBOL.fullmatch(symbol):
         raise ValueError(f"{text!r} is not a symbol. Write each one like AAPL, BRK.B or PTT.BK.")

@@ -16,14 +16,16 @@ ALERT_URLS = "PAPERBOT_ALERT_URLS"
 PING_URL = "PAPERBOT_PING_URL"
 SECRET_VARIABLES = (*KEY_PAIRS[0], *KEY_PAIRS[1], ALERT_URLS, PING_URL)
 
-# A key that was never read, such as an old one left in a comment.
-_ASSIGNED_KEY = re.compile(rf"""((?:{"|".join(SECRET_VARIABLES[:4])})\s*[=:]\s*\\?["']?)[A-Za-z0-9/+]{{16,}}""")
-_seen: set[str] = set()
+_KEY_VARIABLE = "|".join(name for pair in KEY_PAIRS for name in pair)
+# Matches NAME=key, to hide even a key that this process never read, such as an old one left in a comment.
+_ASSIGNED_KEY = re.compile(rf"""((?:{_KEY_VARIABLE})\s*[=:]\s*\\?["']?)[A-Za-z0-9/+]{{16,}}""")
+_SHORTEST_SECRET = 8  # hiding anything shorter would garble ordinary words
+_seen: set[str] = set()  # every secret that this process has read
 
 
 @dataclass(frozen=True)
 class Secrets:
-    keys: tuple[str, str] | None = field(repr=False)
+    keys: tuple[str, str] | None = field(repr=False)  # Alpaca's key id and secret key
     alert_urls: tuple[str, ...] = field(repr=False)
     ping_url: str = field(repr=False)
 
@@ -42,12 +44,14 @@ def read_secrets(env_file: Path) -> Secrets:
     """The environment wins over the file. Both halves of a key pair come from the same place."""
     saved = dotenv_values(stream=io.StringIO(read_text(env_file)), interpolate=False) if env_file.is_file() else {}
     places = [{name: (place.get(name) or "").strip() for name in SECRET_VARIABLES} for place in (os.environ, saved)]
-    _seen.update(word for place in places for value in place.values() for word in value.split() if len(word) >= 8)
+    for place in places:
+        _seen.update(word for value in place.values() for word in value.split() if len(word) >= _SHORTEST_SECRET)
+    in_environment, in_file = places
     pairs = [(place[key], place[secret]) for place in places for key, secret in KEY_PAIRS]
     return Secrets(
         keys=next((pair for pair in pairs if all(pair)), None),
-        alert_urls=tuple((places[0][ALERT_URLS] or places[1][ALERT_URLS]).split()),
-        ping_url=places[0][PING_URL] or places[1][PING_URL],
+        alert_urls=tuple((in_environment[ALERT_URLS] or in_file[ALERT_URLS]).split()),
+        ping_url=in_environment[PING_URL] or in_file[PING_URL],
     )
 
 
@@ -59,6 +63,6 @@ def redact(text: str) -> str:
 
 
 def forget_secrets() -> None:
-    """For a worker process, before it runs anything."""
+    """Remove the secrets from this process's environment, for a demo or a test that must not use real ones."""
     for name in SECRET_VARIABLES:
         os.environ.pop(name, None)

@@ -9,6 +9,9 @@ from bot.core.errors import BadInput, suggest
 
 
 class Settings(BaseModel):
+    """The base of every table of settings: frozen, with no unknown keys, NaN or infinity."""
+
+    # `defer_build` leaves building a validator until its first use, which shortens start-up.
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
