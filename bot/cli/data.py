@@ -16,7 +16,7 @@ app = typer.Typer()
 data = typer.Typer()
 app.add_typer(data, name="data")
 
-_EMPTY = "No bars are stored. Run `paperbot data refresh` or `paperbot data import FILE`."
+_NOTHING_STORED = "No bars are stored. Run `paperbot data refresh` or `paperbot data import FILE`."
 Symbols = Annotated[list[str] | None, typer.Argument(metavar="[SYMBOL]...", help="Only these symbols.")]
 
 
@@ -30,7 +30,7 @@ class DecimalMark(StrEnum):
     COMMA = "comma"
 
 
-def _open(context: typer.Context) -> tuple["Market", "Config"]:
+def _open_market(context: typer.Context) -> tuple["Market", "Config"]:
     from bot.core.clock import Clock
     from bot.market.market import Market
 
@@ -47,11 +47,11 @@ def summary(context: typer.Context, as_json: AsJson = False, as_csv: AsCsv = Fal
     from bot.cli.output import print_table
     from bot.market.listing import summary_rows
 
-    market, _ = _open(context)
+    market, _ = _open_market(context)
     rows = summary_rows(market, market.store.symbols(), {})
     print_table(rows, as_json=as_json, as_csv=as_csv)
     if not rows:
-        typer.echo(_EMPTY, err=True)
+        typer.echo(_NOTHING_STORED, err=True)
 
 
 @data.command(epilog="Example: paperbot data refresh")
@@ -60,14 +60,17 @@ def refresh(context: typer.Context, symbols: Symbols = None, as_json: AsJson = F
     from bot.cli.output import print_table, progress
     from bot.market.listing import summary_rows
 
-    market, config = _open(context)
+    market, config = _open_market(context)
     required = parse_symbols(" ".join(symbols)) if symbols else market.symbols()
     wanted = required if symbols else tuple(dict.fromkeys([*required, config.benchmark]))
     with progress("Refreshing bars") as advance:
         problems = market.refresh(wanted, required, advance)
     shown = [symbol for symbol in wanted if symbol in required or market.store.span(symbol)]
     print_table(summary_rows(market, shown, problems), as_json=as_json, as_csv=as_csv)
-    if problems.keys() & set(required) - set(market.store.imported()):
+    fetched = set(required) - set(
+        market.store.imported()
+    )  # a refresh cannot mend imported bars, so they do not fail it
+    if problems.keys() & fetched:
         raise typer.Exit(1)
 
 
@@ -86,12 +89,12 @@ def import_(
     """Store daily bars from files. They are used instead of the source's until you remove them."""
     from bot.cli.output import print_table, progress
     from bot.market.importing import import_files
-    from bot.market.reader.style import FileFormat
+    from bot.market.reader.file_format import FileFormat
 
-    market, config = _open(context)
-    style = FileFormat(market.calendar.zone, dates or config.data.dates, decimal or config.data.decimal)
+    market, config = _open_market(context)
+    file_format = FileFormat(market.calendar.zone, dates or config.data.dates, decimal or config.data.decimal)
     with progress("Importing") as advance:
-        results = import_files(market, files, parse_symbol(symbol) if symbol else None, style, advance)
+        results = import_files(market, files, parse_symbol(symbol) if symbol else None, file_format, advance)
     print_table([result._asdict() for result in results], as_json=as_json, as_csv=as_csv)
     if any(result.suspect for result in results):
         typer.echo("Suspect bars are never traded or trained on. `paperbot data check` lists them.", err=True)
@@ -108,7 +111,8 @@ def show(
     from bot.cli.output import print_table
     from bot.market.listing import bar_rows
 
-    rows, left_out = bar_rows(_open(context)[0], parse_symbol(symbol))
+    market, _ = _open_market(context)
+    rows, left_out = bar_rows(market, parse_symbol(symbol))
     print_table(rows, as_json=as_json, as_csv=as_csv)
     if left_out:
         typer.echo(f"Bars left out for a wrong close: {left_out}. `paperbot data check` lists them.", err=True)
@@ -121,7 +125,7 @@ def check(context: typer.Context, symbols: Symbols = None, as_json: AsJson = Fal
     from bot.market.listing import FINDING_FIELDS, finding_rows
     from bot.review.text.tables import plural
 
-    market, config = _open(context)
+    market, config = _open_market(context)
     asked = parse_symbols(" ".join(symbols or ()))
     problems = {}
     if config.data.source == "files":  # reading the folder costs no request
@@ -134,7 +138,7 @@ def check(context: typer.Context, symbols: Symbols = None, as_json: AsJson = Fal
     elif names:
         typer.echo(f"Nothing was found in the bars of {plural(len(names), 'symbol')}.")
     else:
-        typer.echo(_EMPTY)
+        typer.echo(_NOTHING_STORED)
     if any(row["severity"] == "suspect" for row in rows):
         raise typer.Exit(1)
 
@@ -142,11 +146,11 @@ def check(context: typer.Context, symbols: Symbols = None, as_json: AsJson = Fal
 @data.command(epilog="Example: paperbot data remove AAPL")
 def remove(context: typer.Context, symbol: Annotated[str, typer.Argument(metavar="SYMBOL")]) -> None:
     """Delete a symbol's stored bars. If it has imported ones, only those go, and the source's are used again."""
-    from bot.market.listing import not_stored
+    from bot.market.listing import not_stored_error
 
-    market, _ = _open(context)
+    market, _ = _open_market(context)
     name = parse_symbol(symbol)
     kind = "imported" if name in market.store.imported() else "fetched"
     if not market.store.remove(name):
-        raise not_stored(market, name)
+        raise not_stored_error(market, name)
     typer.echo(f"Removed the {kind} bars of {name}.")

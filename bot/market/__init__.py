@@ -1,1 +1,13 @@
-"""Daily bars: the exchange calendar, sources, checks and the store."""
+"""Daily bars: where they come from, how they are checked, and how they are stored and loaded.
+
+The rest of paperbot asks `market.Market` to refresh and load bars, and gets `bars.Bars`: (day, symbol) arrays on the
+trading days of `calendar`. Inside this package, bars travel one symbol at a time, as a `symbol_history.SymbolHistory`:
+
+1. `sources` fetch them from Yahoo, Alpaca or a folder, whose files `reader` parses.
+2. `cleaning` adjusts them for splits and dividends, flags the suspect ones, and merges them with the stored copy.
+3. `bar_store` keeps a file for each symbol, in the format of `bar_file`.
+
+`refresh` takes a source's bars through those steps, and `importing` does so for `paperbot data import`. `listing` makes
+the rows that the `data` commands print. `exchanges` keeps a workspace to one exchange. `corporate_actions` reads splits
+and distributions back out of the bars, and `split_ratio` rounds a measured split to the declared one.
+"""

@@ -38,7 +38,8 @@ class Bars:
         return int(self.dates.searchsorted(np.datetime64(day), side="right")) - 1
 
     def rows(self, start: int | None, stop: int | None) -> "Bars":
-        return self._each(self.dates[start:stop], self.symbols, lambda values: values[start:stop])
+        """The rows `start:stop`, as views of these arrays."""
+        return self._map_fields(self.dates[start:stop], self.symbols, lambda values: values[start:stop])
 
     def until(self, day: date) -> "Bars":
         return self.rows(None, self.row(day) + 1)
@@ -47,7 +48,10 @@ class Bars:
         return self.rows(int(self.dates.searchsorted(np.datetime64(day))), None)
 
     def select(self, symbols: Sequence[str]) -> "Bars":
-        return self._each(self.dates, tuple(symbols), lambda values: reorder(values, self.symbols, symbols, axis=1))
+        """These symbols, in this order. One that has no bars here gets a column of NaN."""
+        return self._map_fields(
+            self.dates, tuple(symbols), lambda values: reorder(values, self.symbols, symbols, axis=1)
+        )
 
-    def _each(self, dates: Dates, symbols: tuple[str, ...], change: Callable[[Floats], Floats]) -> "Bars":
+    def _map_fields(self, dates: Dates, symbols: tuple[str, ...], change: Callable[[Floats], Floats]) -> "Bars":
         return Bars(dates, symbols, *(change(getattr(self, name)) for name in FIELDS))

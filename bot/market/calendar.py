@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 from zoneinfo import ZoneInfo
 
@@ -17,27 +17,31 @@ from bot.core.errors import BadInput, suggest
 from bot.core.files import write_atomically
 
 FIRST_DAY = date(1960, 1, 1)
-DAY_ZERO = date(2000, 1, 1)
+DAY_ZERO = date(2000, 1, 1)  # `Calendar.number` counts trading days from here
 SETTLE_TIME = timedelta(minutes=20)  # a bar is complete this long after the close
-_YEARS_AHEAD = 3
+_YEARS_AHEAD = 3  # how far past the day asked for the schedule is built
+_LAST_YEAR = 2150
 
 
 class _Schedule(NamedTuple):
     name: str
     zone: str
-    until: date
+    until: date  # the last day covered, whether or not it is a trading day
     days: Dates
     opens: Ints  # epoch seconds
     closes: Ints
 
 
 class Calendar:
-    """Starts in 1960, or where the exchange's records do, and grows forward as later days are asked for."""
+    """An exchange's trading days (sessions) and hours, from the exchange_calendars package.
+
+    It starts in 1960, or where the exchange's records do, and grows forward as later days are asked for.
+    """
 
     def __init__(self, name: str, cache: Path) -> None:
         self.name = name
         self._file = cache / f"calendar-{name.replace('/', '_')}.npz"
-        self._schedule = self._read() or self._extend(datetime.now(UTC).date())
+        self._schedule = self._read_cache() or self._extend(datetime.now(UTC).date())
         self.name = self._schedule.name  # an alias such as NASDAQ becomes XNYS
         self.zone = ZoneInfo(self._schedule.zone)
 
@@ -72,10 +76,14 @@ class Calendar:
         return datetime.fromtimestamp(int(self._schedule.closes[row]), self.zone)
 
     def today(self, now: datetime) -> date:
+        """The date at the exchange, whether or not it trades on it."""
         return now.astimezone(self.zone).date()
 
     def last_closed(self, now: datetime) -> date:
-        """Past the end of the exchange's known holidays, the last known day: its history is still of use."""
+        """The last trading day whose close has passed.
+
+        If `now` is past the years whose holidays are known, it is the last known day, so that backtests still run.
+        """
         with suppress(BadInput):
             self._cover(self.today(now))
         return self._day(int(self._schedule.closes.searchsorted(now.timestamp(), side="right")) - 1)
@@ -106,6 +114,7 @@ class Calendar:
         return day
 
     def _cover(self, day: date) -> None:
+        """Make the schedule reach `day`, or raise BadInput if the exchange's holidays are not known that far."""
         if day > self._schedule.until:
             self._schedule = self._extend(day)
         if day > self._schedule.until:
@@ -115,16 +124,18 @@ class Calendar:
             )
 
     def _extend(self, day: date) -> _Schedule:
-        schedule = _build(self.name, min(day.year + _YEARS_AHEAD, 2150))
+        schedule = _build(self.name, min(day.year + _YEARS_AHEAD, _LAST_YEAR))
         content = io.BytesIO()
-        np.savez(content, installed=_installed(), **schedule._replace(until=str(schedule.until))._asdict())  # type: ignore[arg-type]
+        fields: dict[str, Any] = schedule._asdict() | {"until": str(schedule.until)}
+        np.savez(content, installed=_library_install_time(), **fields)
         write_atomically(self._file, content.getvalue(), durable=False)
         return schedule
 
-    def _read(self) -> _Schedule | None:
+    def _read_cache(self) -> _Schedule | None:
+        """The cached schedule. None if it is missing, damaged or out of date."""
         try:
             saved = unpack(self._file.read_bytes())
-            if saved["installed"] != _installed():
+            if saved["installed"] != _library_install_time():
                 return None
             until = date.fromisoformat(str(saved["until"]))
             return _Schedule(
@@ -138,8 +149,8 @@ def load_calendar(name: str, cache: Path) -> Calendar:
     return Calendar(name.upper(), cache)
 
 
-def _installed() -> int:
-    """When exchange_calendars was installed: an upgrade may know of new closures."""
+def _library_install_time() -> int:
+    """When exchange_calendars was installed. The cache is rebuilt when that changes, as an upgrade may add closures."""
     spec = find_spec("exchange_calendars")
     return Path(spec.origin).stat().st_mtime_ns if spec and spec.origin else 0
 

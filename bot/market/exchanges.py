@@ -17,11 +17,12 @@ _SUFFIXES = dict(
         SS:XSHG ST:XSTO SW:XSWX SZ:XSHG T:XTKS TA:XTAE TO:XTSE TW:XTAI TWO:XTAI V:XTSE VI:XWBO WA:XWAR""",
     )
 )
+# Exchanges that keep another one's trading days, and so may share a workspace with it.
 _SAME_DAYS = {"XFRA": "XETR", "XDUS": "XETR", "XHAM": "XETR"}
 
 
 def foreign_exchange(symbol: str) -> str | None:
-    """The calendar that the symbol's suffix names."""
+    """The calendar that the symbol's suffix names, such as XBKK for PTT.BK. None for a US symbol."""
     return _SUFFIXES.get(symbol.rpartition(".")[2]) if "." in symbol else None
 
 
@@ -32,7 +33,7 @@ def is_share(symbol: str) -> bool:
 
 def check_exchange(symbols: Sequence[str], config: Config, calendar: str, imported: Sequence[str]) -> None:
     """Raises BadInput unless all the symbols trade on the workspace's calendar, and at Alpaca if it is used."""
-    examples: dict[str | None, str] = {}
+    examples: dict[str | None, str] = {}  # the first symbol of each exchange; None is for those with no suffix
     for symbol in filter(is_share, symbols):
         exchange = foreign_exchange(symbol)
         examples.setdefault(exchange and _SAME_DAYS.get(exchange, exchange), symbol)

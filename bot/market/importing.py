@@ -10,56 +10,72 @@ import numpy as np
 
 from bot.core.config import MAX_SYMBOLS
 from bot.core.errors import BadInput, some
-from bot.market.bar_store import IMPORT, BarStore, DamagedFile, Origin
+from bot.market.bar_file import DamagedFile, Origin
+from bot.market.bar_store import IMPORT, BarStore
 from bot.market.cleaning.adjust import adjust
-from bot.market.cleaning.checks import checked
-from bot.market.cleaning.merge import RevisionRefused, agrees, merge, refuse_if_worse
+from bot.market.cleaning.checks import flag_suspect_bars
+from bot.market.cleaning.merge import RevisionRefused, merge, overlap_matches, refuse_if_worse
 from bot.market.market import Market
+from bot.market.reader.file_format import FileFormat
 from bot.market.reader.price_file import EXTENSION, PriceFile, symbol_in_name
-from bot.market.reader.style import FileFormat
 from bot.market.sources.folder import without_unfinished
 from bot.market.symbol_history import COLUMNS, HIGH, LOW, OPEN, SUSPECT, VOLUME, FindingKind, SymbolHistory, tidy
 
 
 class Imported(NamedTuple):
+    """What was imported for one symbol: a row of the command's output."""
+
     symbol: str
     bars: int
     first: date
     last: date
-    suspect: int
+    suspect: int  # how many of the bars are
     note: str
 
 
 def import_files(
-    market: Market, paths: Sequence[Path], symbol: str | None, style: FileFormat, advance: Callable[[int, int], None]
+    market: Market,
+    paths: Sequence[Path],
+    symbol: str | None,
+    file_format: FileFormat,
+    advance: Callable[[int, int], None],
 ) -> list[Imported]:
-    """Files that hold the same symbol are joined. `symbol` names a file's only symbol, or picks one of several."""
+    """Read, check and store the files' bars. Files that hold the same symbol are joined.
+
+    `symbol` names a file's only symbol, or picks one of several. `advance(done, total)` reports progress.
+    """
     files = [file for path in paths for file in _files_in(path)]
     until = market.last_complete_day()
-    with TemporaryDirectory() as folder:  # thousands of files need not fit in memory together
+    # Bars wait in a scratch store until every file has passed, so thousands of files need not fit in memory together.
+    with TemporaryDirectory() as folder:
         staged = BarStore(Path(folder))
-        dividends_in_close: dict[str, bool] = {}  # by symbol, for every symbol met
+        dividends_in_close: dict[str, bool] = {}  # has every symbol read so far
         for done, path in enumerate(files):
             advance(done, len(files))
-            contents = PriceFile(path, style).read()
-            for name, rows in _named(market, path, contents.tables, symbol).items():
-                whole = _join(_staged(staged, name), rows, path) if name in dividends_in_close else rows
+            contents = PriceFile(path, file_format).read()
+            for name, rows in _complete_bars_by_symbol(market, path, contents.tables, symbol).items():
+                whole = _join(_read_staged(staged, name), rows, path) if name in dividends_in_close else rows
                 staged.put(name, whole, Origin(""), until)
                 dividends_in_close[name] = contents.dividends_in_close
             if len(dividends_in_close) > MAX_SYMBOLS:
                 raise BadInput(f"The files hold over {MAX_SYMBOLS:,} symbols, which is the limit. Import fewer.")
         results = []
-        for name, in_close in dividends_in_close.items():  # adjusted only now: a split reaches into earlier files
-            fresh = adjust(_staged(staged, name), dividends_in_close=in_close)
-            history, change = _against_stored(market.store, name, fresh)
-            absent = [COLUMNS[field] for field in (OPEN, HIGH, LOW, VOLUME) if np.isnan(fresh.values[field]).all()]
-            note = "; ".join(filter(None, [change, f"the file has no {', '.join(absent)}" if absent else ""]))
+        for name, in_close in dividends_in_close.items():
+            # Adjusted only after joining, because a split in one file changes the prices in earlier ones.
+            fresh = adjust(_read_staged(staged, name), dividends_in_close=in_close)
+            history, change = _combine_with_stored(market.store, name, fresh)
+            note = "; ".join(filter(None, [change, _note_on_absent_columns(fresh)]))
             staged.put(name, history, Origin(""), until)
-            suspect = int(history.under(SUSPECT).sum())
+            suspect = int(history.flagged(SUSPECT).sum())
             results.append(Imported(name, len(history), history.day(0), history.day(-1), suspect, note))
         for name in dividends_in_close:
-            market.store.put(name, _staged(staged, name), Origin(IMPORT), until)
+            market.store.put(name, _read_staged(staged, name), Origin(IMPORT), until)
     return results
+
+
+def _note_on_absent_columns(history: SymbolHistory) -> str:
+    absent = [COLUMNS[field] for field in (OPEN, HIGH, LOW, VOLUME) if np.isnan(history.values[field]).all()]
+    return f"the file has no {', '.join(absent)}" if absent else ""
 
 
 def _files_in(path: Path) -> list[Path]:
@@ -70,13 +86,13 @@ def _files_in(path: Path) -> list[Path]:
     raise BadInput(f"{path} holds no .csv, .tsv or .txt file. Name the files themselves.")
 
 
-def _named(
+def _complete_bars_by_symbol(
     market: Market, path: Path, histories: dict[str, SymbolHistory], symbol: str | None
 ) -> dict[str, SymbolHistory]:
     """The file's complete bars, under the symbols to store them by."""
     if len(histories) == 1:
-        ((inside, only),) = histories.items()
-        if not (name := symbol or inside or symbol_in_name(path)):
+        ((symbol_in_content, only),) = histories.items()
+        if not (name := symbol or symbol_in_content or symbol_in_name(path)):
             raise BadInput(f"{path.name} does not say which symbol it holds. Add --symbol, as in --symbol AAPL.")
         histories = {name: only}
     elif symbol:
@@ -95,7 +111,7 @@ def _named(
 
 def _join(earlier: SymbolHistory, later: SymbolHistory, path: Path) -> SymbolHistory:
     both = tidy(earlier, later)
-    clashes = both.under({FindingKind.CONFLICT}) & np.isin(both.dates, np.intersect1d(earlier.dates, later.dates))
+    clashes = both.flagged({FindingKind.CONFLICT}) & np.isin(both.dates, np.intersect1d(earlier.dates, later.dates))
     if clashes.any():
         raise BadInput(
             f"{path.name} and an earlier file give the same symbol different prices on {both.dates[clashes][0]}. "
@@ -104,17 +120,18 @@ def _join(earlier: SymbolHistory, later: SymbolHistory, path: Path) -> SymbolHis
     return both
 
 
-def _against_stored(store: BarStore, symbol: str, fresh: SymbolHistory) -> tuple[SymbolHistory, str]:
-    """The checked history to store, and what becomes of the one in use."""
+def _combine_with_stored(store: BarStore, symbol: str, fresh: SymbolHistory) -> tuple[SymbolHistory, str]:
+    """The checked history to store, and a note on what becomes of the one in use."""
     try:
-        entry = store.get(symbol)
+        bar_file = store.get(symbol)
     except DamagedFile:
-        entry = None
-    if entry is None:
-        return checked(fresh), ""
-    stored, span = entry.history(), f"{entry.rows:,} bars ({entry.first} to {entry.last})"
+        bar_file = None
+    if bar_file is None:
+        return flag_suspect_bars(fresh), ""
+    stored = bar_file.history()
+    span = f"{bar_file.rows:,} bars ({bar_file.first} to {bar_file.last})"
     try:
-        if entry.origin.source == IMPORT and agrees(stored, fresh):
+        if bar_file.origin.source == IMPORT and overlap_matches(stored, fresh):
             return merge(stored, fresh), f"joined to the {span} imported before"
         refuse_if_worse(stored, fresh)
     except RevisionRefused as refusal:
@@ -122,12 +139,14 @@ def _against_stored(store: BarStore, symbol: str, fresh: SymbolHistory) -> tuple
             f"The new history of {symbol} is suspect: {refusal}. Nothing was imported. "
             f"If it is right, run `paperbot data remove {symbol}` first."
         ) from None
-    if entry.origin.source == IMPORT:
-        return checked(fresh), f"replaces the {span} imported before; to join files, import them in one command"
-    return checked(fresh), f"used instead of {span} from {entry.origin.source}"
+    if bar_file.origin.source == IMPORT:
+        return flag_suspect_bars(
+            fresh
+        ), f"replaces the {span} imported before; to join files, import them in one command"
+    return flag_suspect_bars(fresh), f"used instead of {span} from {bar_file.origin.source}"
 
 
-def _staged(staged: BarStore, symbol: str) -> SymbolHistory:
-    entry = staged.get(symbol)
-    assert entry is not None
-    return entry.history()
+def _read_staged(staged: BarStore, symbol: str) -> SymbolHistory:
+    bar_file = staged.get(symbol)
+    assert bar_file is not None
+    return bar_file.history()

@@ -14,26 +14,32 @@ FINDING_FIELDS = ("symbol", "date", "until", "severity", "finding", "detail")
 
 
 def summary_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, str]) -> list[Row]:
+    """A row for each symbol. Its note is its entry in `problems`, or else a refused refresh or a change of source."""
     rows = []
     for symbol in symbols:
         row: Row = {"symbol": symbol, "source": None, "bars": 0, "first": None, "last": None}
         notes = []
-        if entry := market.store.get(symbol):
-            row |= {"source": entry.origin.source, "bars": entry.rows, "first": entry.first, "last": entry.last}
-            notes = [each.detail for each in entry.findings if each.kind == FindingKind.REFUSED]
-            notes += [each.detail for each in entry.findings if each.kind == FindingKind.NEW_SOURCE]
+        if bar_file := market.store.get(symbol):
+            row |= {
+                "source": bar_file.origin.source,
+                "bars": bar_file.rows,
+                "first": bar_file.first,
+                "last": bar_file.last,
+            }
+            notes = [each.detail for each in bar_file.findings if each.kind == FindingKind.REFUSED]
+            notes += [each.detail for each in bar_file.findings if each.kind == FindingKind.NEW_SOURCE]
         rows.append(row | {"note": problems.get(symbol) or next(iter(notes), "")})
     return rows
 
 
 def bar_rows(market: Market, symbol: str) -> tuple[list[Row], int]:
     """A row for each stored bar, on the calendar or not, and how many were left out because their close is wrong."""
-    if not (entry := market.store.get(symbol)):
-        raise not_stored(market, symbol)
-    history = entry.history().until(market.last_ended_day())
-    wrong = history.under({FindingKind.SPLIT_ERROR, FindingKind.UNIT_ERROR}) | (history.values[CLOSE] <= 0)
+    if not (bar_file := market.store.get(symbol)):
+        raise not_stored_error(market, symbol)
+    history = bar_file.history().until(market.last_ended_day())
+    wrong = history.flagged({FindingKind.SPLIT_ERROR, FindingKind.UNIT_ERROR}) | (history.values[CLOSE] <= 0)
     history = history.take(~wrong)
-    reasons = {day: str(kind) for kind in sorted(SUSPECT) for day in history.dates[history.under({kind})].tolist()}
+    reasons = {day: str(kind) for kind in sorted(SUSPECT) for day in history.dates[history.flagged({kind})].tolist()}
     rows = []
     for day, values in zip(history.dates.tolist(), history.values.T.tolist(), strict=True):
         row: Row = {name: None if math.isnan(value) else value for name, value in zip(COLUMNS, values, strict=True)}
@@ -43,26 +49,26 @@ def bar_rows(market: Market, symbol: str) -> tuple[list[Row], int]:
 
 
 def finding_rows(market: Market, symbols: Sequence[str], problems: Mapping[str, str]) -> list[Row]:
-    """`problems` are those of a refresh just made."""
+    """A row for each finding in the stored bars, and for each of a refresh's `problems` that no finding explains."""
     rows: list[tuple[Any, ...]] = []
     for symbol in symbols:
-        entry = market.store.get(symbol)
-        if not entry and symbol not in problems:
-            raise not_stored(market, symbol)
+        bar_file = market.store.get(symbol)
+        if not bar_file and symbol not in problems:
+            raise not_stored_error(market, symbol)
         findings = []
-        if entry:
-            history = entry.history().until(market.last_ended_day())
+        if bar_file:
+            history = bar_file.history().until(market.last_ended_day())
             findings = sorted([*history.findings, *against_calendar(history, market.calendar)])
         for first, last, kind, detail in findings:
             severity = "suspect" if kind in {*SUSPECT, FindingKind.REFUSED} else "note"
             rows.append((symbol, first, last, severity, str(kind), detail))
-        is_listed = any(each.detail in problems.get(symbol, "") for each in findings)
-        if symbol in problems and not is_listed and symbol not in market.store.imported():
+        is_explained = any(each.detail in problems.get(symbol, "") for each in findings)
+        if symbol in problems and not is_explained and symbol not in market.store.imported():
             rows.append((symbol, None, None, "suspect", "not read", problems[symbol]))
     return [dict(zip(FINDING_FIELDS, row, strict=True)) for row in rows]
 
 
-def not_stored(market: Market, symbol: str) -> BadInput:
+def not_stored_error(market: Market, symbol: str) -> BadInput:
     hint = suggest(symbol, market.store.symbols())
     cure = f"Run `paperbot data refresh {symbol}` or `paperbot data import FILE`."
     return BadInput(f"No bars of {symbol} are stored. {cure} {hint}".strip())

@@ -22,28 +22,34 @@ from bot.market.symbol_history import CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VO
 if TYPE_CHECKING:
     from bot.market.sources.folder import FolderSource
 
-_BLOCK = 16
+# Histories are stored day after day, and `Bars` symbol after symbol within each day. Transposing this many symbols at a
+# time keeps the work within the CPU's cache.
+_SYMBOLS_PER_BLOCK = 16
 
 
 class Market:
+    """A workspace's bars, calendar and source. It never hands out a bar that is later than its clock."""
+
     def __init__(self, workspace: Workspace, config: Config, clock: Clock) -> None:
         self.calendar = load_calendar(config.data.calendar, workspace.cache)
         self.store = BarStore(workspace.state / "bars")
         self._workspace, self._config, self._clock = workspace, config, clock
 
     def last_complete_day(self) -> date:
+        """The last trading day whose bar is final."""
         return self.calendar.last_complete(self._clock.now())
 
     def last_ended_day(self) -> date:
         """Like `last_complete_day`, for an instrument that also trades when the exchange is closed."""
-        return max(self.last_complete_day(), self.calendar.today(self._clock.now() - SETTLE_TIME) - timedelta(days=1))
+        yesterday = self.calendar.today(self._clock.now() - SETTLE_TIME) - timedelta(days=1)
+        return max(self.last_complete_day(), yesterday)
 
     def symbols(self) -> tuple[str, ...]:
         """The workspace's symbols. Raises BadInput if there are none, or they do not belong together."""
         symbols = self.listed()
         if not symbols:
             if self._config.data.source == "files":
-                raise BadInput(self._files().missing())
+                raise BadInput(self._folder_source().explain_missing())
             raise BadInput('config/bot.toml lists no symbols. Add a line such as symbols = ["AAPL", "MSFT"].')
         if len(symbols) > MAX_SYMBOLS:
             raise BadInput(f"There are {len(symbols):,} symbols, and the limit is {MAX_SYMBOLS:,}. List fewer.")
@@ -54,7 +60,7 @@ class Market:
         """The config's list, or without one every symbol in the folder and every imported one."""
         if self._config.symbols:
             return self._config.symbols
-        in_folder = self._files().symbols() if self._config.data.source == "files" else []
+        in_folder = self._folder_source().symbols() if self._config.data.source == "files" else []
         return tuple(sorted({*in_folder, *self.store.imported()}))
 
     def refresh(
@@ -63,6 +69,7 @@ class Market:
         """Fetch what is new. Returns why each symbol failed, or why its latest bar is suspect.
 
         Raises BadInput, and stores nothing, if the source does not know a `required` symbol that has no stored bars.
+        `advance(done, total)` is called after each symbol, for a progress bar.
         """
         self._check_exchange(required)
 
@@ -75,18 +82,16 @@ class Market:
 
     def load(self, symbols: Sequence[str], since: date | None = None, until: date | None = None) -> Bars:
         """Every trading day from the first stored bar (or `since`) to the last (or `until`), never past the clock."""
-        spans = [span for symbol in symbols if (span := self.store.span(symbol))]
-        last = min(until or max((last for _, last in spans), default=date.min), self.last_complete_day())
-        first = max(min((first for first, _ in spans), default=since or until or date.max), since or date.min)
-        dates = self.calendar.sessions(first, last) if first <= last else np.array([], dtype="datetime64[D]")
+        dates = self._days_to_load(symbols, since, until)
         fields = [np.empty((len(dates), len(symbols))) for _ in FIELDS]
-        for start in range(0, len(symbols), _BLOCK):  # turning a few columns at a time is kinder to the CPU's cache
-            block = np.full((len(symbols[start : start + _BLOCK]), len(FIELDS), len(dates)), np.nan)
-            for column, symbol in zip(block, symbols[start:], strict=False):
-                if len(dates) and (entry := self.store.get(symbol)):
-                    _place(entry.history(), dates, column)
+        for start in range(0, len(symbols), _SYMBOLS_PER_BLOCK):
+            columns = slice(start, start + _SYMBOLS_PER_BLOCK)
+            block = np.full((len(symbols[columns]), len(FIELDS), len(dates)), np.nan)
+            for symbol, symbol_values in zip(symbols[columns], block, strict=True):
+                if len(dates) and (bar_file := self.store.get(symbol)):
+                    _copy_usable_bars(bar_file.history(), dates, symbol_values)
             for field, values in enumerate(fields):
-                values[:, start : start + _BLOCK] = block[:, field].T
+                values[:, columns] = block[:, field].T
         return Bars(dates, tuple(symbols), *fields)
 
     def refresh_and_load(
@@ -113,6 +118,14 @@ class Market:
             raise BadInput(f"There are no bars for {some(symbols)} {period}. {cause or cure}")
         return bars.rows(None, int(traded[-1]) + 1), problems
 
+    def _days_to_load(self, symbols: Sequence[str], since: date | None, until: date | None) -> Dates:
+        spans = [span for symbol in symbols if (span := self.store.span(symbol))]
+        first_stored = min((first for first, _ in spans), default=since or until or date.max)
+        last_stored = max((last for _, last in spans), default=date.min)
+        first = max(first_stored, since or date.min)
+        last = min(until or last_stored, self.last_complete_day())
+        return self.calendar.sessions(first, last) if first <= last else np.array([], dtype="datetime64[D]")
+
     def _check_exchange(self, symbols: Sequence[str]) -> None:
         check_exchange(symbols, self._config, self.calendar.name, self.store.imported())
 
@@ -126,15 +139,15 @@ class Market:
             from bot.market.sources.alpaca_data import AlpacaSource
 
             return AlpacaSource(settings, self._clock, self.calendar, self._workspace.secrets().alpaca_keys())
-        return self._files()
+        return self._folder_source()
 
-    def _files(self) -> "FolderSource":
+    def _folder_source(self) -> "FolderSource":
         from bot.market.sources.folder import FolderSource
 
         return FolderSource(self._workspace, self._config.data, self.calendar)
 
 
-def _place(history: SymbolHistory, dates: Dates, out: Floats) -> None:
+def _copy_usable_bars(history: SymbolHistory, dates: Dates, out: Floats) -> None:
     """Write the usable bars into `out[field, day]`. Where a file has closes only, the other prices are the close."""
     history = history.take(history.between(dates[0].item(), dates[-1].item()))
     values = history.values[: len(FIELDS)]
@@ -142,9 +155,9 @@ def _place(history: SymbolHistory, dates: Dates, out: Floats) -> None:
     np.fmax(values[HIGH], np.maximum(values[OPEN], values[CLOSE]), out=values[HIGH])
     np.fmin(values[LOW], np.minimum(values[OPEN], values[CLOSE]), out=values[LOW])
     np.fmax(values[VOLUME], 0, out=values[VOLUME])
-    values[:SPLIT, history.under(SUSPECT)] = np.nan
+    values[:SPLIT, history.flagged(SUSPECT)] = np.nan  # a suspect bar loses its prices and volume, but not its split
     first = int(dates.searchsorted(history.dates[0])) if len(history) else 0
-    if np.array_equal(dates[first : first + len(history)], history.dates):
+    if np.array_equal(dates[first : first + len(history)], history.dates):  # the usual case: no day is missing
         out[:, first : first + len(history)] = values
     else:
         rows = dates.searchsorted(history.dates)

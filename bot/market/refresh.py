@@ -5,18 +5,22 @@ from dataclasses import replace
 from datetime import date, timedelta
 
 from bot.core.errors import BadInput
-from bot.market.bar_store import IMPORT, BarFile, BarStore
-from bot.market.cleaning.checks import checked
-from bot.market.cleaning.merge import RevisionRefused, agrees, merge
+from bot.market.bar_file import BarFile
+from bot.market.bar_store import IMPORT, BarStore
+from bot.market.cleaning.checks import flag_suspect_bars
+from bot.market.cleaning.merge import RevisionRefused, merge, overlap_matches
 from bot.market.sources.source import FetchError, Source, UnknownSymbol, UnreadableFile
 from bot.market.symbol_history import SUSPECT, Finding, FindingKind, SymbolHistory
 
-_OVERLAP = timedelta(days=14)
+_OVERLAP = timedelta(days=14)  # stored days that are fetched again, to see whether the vendor has rewritten them
 _RECHECK = timedelta(days=45)  # a suspect bar this recent is fetched again, in case the vendor has mended it
 
 
 class Refresh:
-    """One pass over some symbols. `until` is the last complete day."""
+    """One pass over some symbols, which fetches what is new and stores it.
+
+    `until` is the last complete day. `advance(done, total)` is called after each symbol.
+    """
 
     def __init__(self, store: BarStore, source: Source, until: date, advance: Callable[[int, int], None]) -> None:
         self._store, self._source, self._until, self._advance = store, source, until, advance
@@ -24,49 +28,55 @@ class Refresh:
         self._done = self._total = 0
 
     def run(self, symbols: Sequence[str], required: Sequence[str]) -> dict[str, str]:
-        """Why each symbol failed or is suspect."""
+        """Returns, by symbol, why it failed or why its latest bar is suspect."""
         starts: dict[str, date | None] = {}
-        untried, needed = [], set(required)
+        needed = set(required)
+        never_stored = []  # required symbols, which may yet prove to be misspelt
         for symbol in dict.fromkeys([*symbols, *required]):
-            entry = self._store.get(symbol)
-            if entry is None and symbol in needed:
-                untried.append(symbol)
-            elif entry is None or self._is_due(symbol, entry):
-                starts[symbol] = self._start(symbol, entry)
-        self._total = len(untried) + len(starts)
-        self._first_fetch(untried, alone=len(untried) == len(needed))
+            bar_file = self._store.get(symbol)
+            if bar_file is None and symbol in needed:
+                never_stored.append(symbol)
+            elif bar_file is None or self._needs_fetching(symbol, bar_file):
+                starts[symbol] = self._first_day_to_fetch(symbol, bar_file)
+        self._total = len(never_stored) + len(starts)
+        self._first_fetch(never_stored, no_others_stored=len(never_stored) == len(needed))
         rewritten = self._fetch(starts)
-        self._fetch(dict.fromkeys(rewritten))
+        self._fetch(dict.fromkeys(rewritten))  # with no start, so their whole histories
         return self._problems
 
-    def _is_due(self, symbol: str, entry: BarFile) -> bool:
+    def _needs_fetching(self, symbol: str, bar_file: BarFile) -> bool:
+        """False for imported bars and for an unchanged file, whose problems are reported here instead."""
         origin = self._source.origin(symbol)
-        if entry.origin.source == IMPORT:
-            self._report(symbol, entry.findings, entry.last)
-            if entry.last < self._until and (origin.stamp or origin.source != "files"):
+        if bar_file.origin.source == IMPORT:
+            self._report_latest(symbol, bar_file.findings, bar_file.last)
+            source_may_have_it = bool(origin.stamp) or origin.source != "files"
+            if bar_file.last < self._until and source_may_have_it:
                 self._problems[symbol] = (
-                    f"Its imported bars end on {entry.last}. Import newer ones, "
+                    f"Its imported bars end on {bar_file.last}. Import newer ones, "
                     f"or run `paperbot data remove {symbol}` to take its bars from {origin.source}."
                 )
             return False
-        if origin.stamp and origin == entry.origin:
-            self._report(symbol, entry.findings, entry.last)
+        if origin.stamp and origin == bar_file.origin:
+            self._report_latest(symbol, bar_file.findings, bar_file.last)
             return False
         return True
 
-    def _start(self, symbol: str, entry: BarFile | None) -> date | None:
-        """Where a vendor's answer may begin, or None if the whole history is needed."""
+    def _first_day_to_fetch(self, symbol: str, bar_file: BarFile | None) -> date | None:
+        """The first day to ask the source for, or None if the whole history is needed."""
         origin = self._source.origin(symbol)
-        if entry is None or origin.stamp or origin != entry.origin:
+        if bar_file is None or origin.stamp or origin != bar_file.origin:
             return None
-        last = min(entry.last, self._until)
-        doubtful = any(
-            each.kind in {*SUSPECT, FindingKind.REFUSED} and each.last > last - _RECHECK for each in entry.findings
+        last = min(bar_file.last, self._until)
+        has_recent_suspect = any(
+            each.kind in {*SUSPECT, FindingKind.REFUSED} and each.last > last - _RECHECK for each in bar_file.findings
         )
-        return None if doubtful else last - _OVERLAP
+        return None if has_recent_suspect else last - _OVERLAP
 
-    def _first_fetch(self, symbols: list[str], *, alone: bool) -> None:
-        """A misspelt symbol leaves the store as it was. `alone`: no required symbol has bars yet."""
+    def _first_fetch(self, symbols: list[str], *, no_others_stored: bool) -> None:
+        """Fetch required symbols that have no bars yet. If one is unknown, raise BadInput and store none of them.
+
+        An unreadable file raises too, if that leaves no required symbol with any bars.
+        """
         stored, unreadable = [], []
         try:
             for symbol, answer in self._source.fetch(dict.fromkeys(symbols), self._until) if symbols else ():
@@ -76,53 +86,58 @@ class Refresh:
                     unreadable.append(answer)
                 if isinstance(answer, SymbolHistory) and len(answer):
                     stored.append(symbol)
-                self._take(symbol, answer, None)
+                self._store_answer(symbol, answer, None)
         except BadInput:
             for symbol in stored:
                 self._store.remove(symbol)
             raise
-        if alone and unreadable and not stored:
+        if no_others_stored and unreadable and not stored:
             raise BadInput(str(unreadable[0]))
 
     def _fetch(self, starts: dict[str, date | None]) -> list[str]:
-        """Returns the symbols whose overlap shows that their history has been rewritten."""
+        """Fetch and store. Returns the symbols left unstored because the overlap shows a rewritten history."""
         rewritten = []
         for symbol, answer in self._source.fetch(starts, self._until) if starts else ():
-            entry = self._store.get(symbol)
-            if entry and entry.origin.source == IMPORT:  # imported while this was being fetched
+            bar_file = self._store.get(symbol)
+            if bar_file and bar_file.origin.source == IMPORT:  # imported while this was being fetched
                 continue
-            if starts[symbol] and isinstance(answer, SymbolHistory) and not (entry and agrees(entry.history(), answer)):
-                rewritten.append(symbol)
-            else:
-                self._take(symbol, answer, entry)
+            if starts[symbol] and isinstance(answer, SymbolHistory):  # only the recent days were asked for
+                continues_stored = bar_file is not None and overlap_matches(bar_file.history(), answer)
+                if not continues_stored:
+                    rewritten.append(symbol)
+                    continue
+            self._store_answer(symbol, answer, bar_file)
         return rewritten
 
-    def _take(self, symbol: str, answer: SymbolHistory | FetchError, entry: BarFile | None) -> None:
+    def _store_answer(self, symbol: str, answer: SymbolHistory | FetchError, bar_file: BarFile | None) -> None:
+        """Check the source's answer, merge it with `bar_file` and store the result; or note why there is none."""
         self._done += 1
         self._advance(self._done, self._total)
         if isinstance(answer, FetchError) or not len(answer):
             self._problems[symbol] = str(answer) if isinstance(answer, FetchError) else "It has no complete bar yet."
             return
         origin, complete_until = self._source.origin(symbol), self._until
-        if entry is None:
-            history = checked(answer)
-        elif replace(origin, stamp="") != replace(entry.origin, stamp=""):
+        if bar_file is None:
+            history = flag_suspect_bars(answer)
+        elif replace(origin, stamp="") != replace(bar_file.origin, stamp=""):  # another source, or other settings
             detail = (
-                f"the whole history came again from {origin.source}, in place of the one from {entry.origin.source}"
+                f"the whole history came again from {origin.source}, in place of the one from {bar_file.origin.source}"
             )
-            history = checked(answer).noting([Finding(answer.day(0), answer.day(-1), FindingKind.NEW_SOURCE, detail)])
+            history = flag_suspect_bars(answer).with_findings(
+                [Finding(answer.day(0), answer.day(-1), FindingKind.NEW_SOURCE, detail)]
+            )
         else:
-            stored = entry.history()
+            stored = bar_file.history()
             try:
-                history = merge(stored.until(entry.complete_until), answer)
-                complete_until = max(complete_until, entry.complete_until)
+                history = merge(stored.until(bar_file.complete_until), answer)
+                complete_until = max(complete_until, bar_file.complete_until)
             except RevisionRefused as refusal:
-                history, complete_until = _with_refusal(symbol, stored, refusal, self._until), entry.complete_until
+                history, complete_until = _with_refusal(symbol, stored, refusal, self._until), bar_file.complete_until
         self._store.put(symbol, history, origin, complete_until)
-        self._report(symbol, history.findings, history.day(-1))
+        self._report_latest(symbol, history.findings, history.day(-1))
 
-    def _report(self, symbol: str, findings: Sequence[Finding], last: date) -> None:
-        """Only what bears on the latest bar: `data check` lists the rest."""
+    def _report_latest(self, symbol: str, findings: Sequence[Finding], last: date) -> None:
+        """Note as a problem any finding that bears on the latest bar. `data check` lists the rest."""
         latest = min(last, self._until)
         for each in findings:
             if each.kind == FindingKind.REFUSED:
@@ -136,6 +151,7 @@ class Refresh:
 
 
 def _with_refusal(symbol: str, stored: SymbolHistory, refusal: RevisionRefused, day: date) -> SymbolHistory:
+    """The stored history, with a finding that says why the fresh one was refused."""
     detail = (
         f"The new history is suspect: {refusal}. The stored one is kept. "
         f"If the new one is right, run `paperbot data remove {symbol}` and refresh."

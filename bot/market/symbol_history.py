@@ -11,10 +11,15 @@ from bot.core.arrays import Dates, Flags, Floats, Ints
 from bot.market.bars import FIELDS
 
 COLUMNS = (*FIELDS, "dividend")
-OPEN, HIGH, LOW, CLOSE, ADJ_CLOSE, VOLUME, SPLIT, DIVIDEND = range(len(COLUMNS))
+OPEN, HIGH, LOW, CLOSE, ADJ_CLOSE, VOLUME, SPLIT, DIVIDEND = range(len(COLUMNS))  # indices into `values`
+TRADED_PRICES = slice(CLOSE + 1)  # open, high, low and close
+ALL_PRICES = slice(ADJ_CLOSE + 1)  # those and the adjusted close
+ACTIONS = slice(SPLIT, None)  # splits and dividends
 
 
 class FindingKind(StrEnum):
+    """Each value is both shown to the user and stored in the bar files. docs/data.md explains them."""
+
     BAD_PRICE = "bad price"
     BAD_RANGE = "impossible high or low"
     CONFLICT = "conflicting duplicates"
@@ -45,7 +50,10 @@ SUSPECT = frozenset(
 
 
 class Finding(NamedTuple):
-    """Bars under a finding of a SUSPECT kind are never loaded. The other kinds only inform."""
+    """Something noticed about the days from `first` to `last`.
+
+    Bars that a finding of a SUSPECT kind covers are never loaded. The other kinds only inform.
+    """
 
     first: date
     last: date
@@ -59,8 +67,10 @@ class Finding(NamedTuple):
 
 @dataclass(frozen=True)
 class SymbolHistory:
-    dates: Dates  # datetime64[D], oldest first once tidied
-    values: Floats  # [COLUMNS, day]; NaN where the source gave nothing
+    """One symbol's bars, on the days that its source has. Here a *row* is one day's bar, `values[:, row]`."""
+
+    dates: Dates  # datetime64[D], oldest first once `tidy` has been applied
+    values: Floats  # (column, day), in the order of COLUMNS; NaN where the source gave nothing
     findings: tuple[Finding, ...] = ()
 
     def __len__(self) -> int:
@@ -71,6 +81,7 @@ class SymbolHistory:
         return day
 
     def take(self, rows: Flags | Ints | slice) -> "SymbolHistory":
+        """Only these rows, with all the findings. A slice gives views of these arrays, and anything else copies."""
         return replace(self, dates=self.dates[rows], values=self.values[:, rows])
 
     def between(self, first: date, last: date) -> slice:
@@ -83,11 +94,11 @@ class SymbolHistory:
         kept = self.take(self.between(date.min, day))
         return replace(kept, findings=tuple(each for each in self.findings if each.first <= day))
 
-    def noting(self, findings: list[Finding]) -> "SymbolHistory":
+    def with_findings(self, findings: list[Finding]) -> "SymbolHistory":
         return replace(self, findings=(*self.findings, *findings))
 
-    def under(self, kinds: frozenset[FindingKind] | set[FindingKind]) -> Flags:
-        """The rows that a finding of these kinds covers."""
+    def flagged(self, kinds: frozenset[FindingKind] | set[FindingKind]) -> Flags:
+        """For each row, whether a finding of one of these kinds covers it."""
         covered = np.zeros(len(self), dtype=bool)
         for each in self.findings:
             if each.kind in kinds:
@@ -106,17 +117,18 @@ def from_columns(dates: Dates, columns: dict[str, Floats]) -> SymbolHistory:
     return SymbolHistory(dates.astype("datetime64[D]"), values)
 
 
-def joined(*parts: SymbolHistory) -> SymbolHistory:
+def concatenate(*parts: SymbolHistory) -> SymbolHistory:
     """Every row of the parts, in order of date."""
     whole = SymbolHistory(
         np.concatenate([part.dates for part in parts]),
         np.concatenate([part.values for part in parts], axis=1),
         tuple(dict.fromkeys(each for part in parts for each in part.findings)),
     )
-    return whole if (whole.dates[1:] > whole.dates[:-1]).all() else whole.take(whole.dates.argsort(kind="stable"))
+    is_sorted = (whole.dates[1:] > whole.dates[:-1]).all()
+    return whole if is_sorted else whole.take(whole.dates.argsort(kind="stable"))
 
 
-def runs(dates: Dates, marked: Flags, kind: FindingKind, detail: str) -> list[Finding]:
+def findings_for(dates: Dates, marked: Flags, kind: FindingKind, detail: str) -> list[Finding]:
     """A finding for each unbroken run of marked days."""
     if not marked.any():
         return []
@@ -125,24 +137,33 @@ def runs(dates: Dates, marked: Flags, kind: FindingKind, detail: str) -> list[Fi
 
 
 def tidy(*parts: SymbolHistory) -> SymbolHistory:
-    """One row a day, oldest first, each with a close."""
-    rows = joined(*parts)
-    priced = ~np.isnan(rows.values[CLOSE])
-    bars = rows if priced.all() else rows.take(priced)
-    repeated = np.append(bars.dates[:-1] == bars.dates[1:], False)[: len(bars)]
-    if repeated.any():
-        agree = np.isclose(bars.values, np.roll(bars.values, -1, axis=1), rtol=1e-6, equal_nan=True)
-        differs = repeated & ~agree[: ADJ_CLOSE + 1].all(axis=0)
-        found = runs(bars.dates, differs, FindingKind.CONFLICT, "the day has several rows with different prices")
-        found += runs(bars.dates, repeated & ~differs, FindingKind.DUPLICATE, "the same row came twice; one was kept")
-        bars = bars.take(~repeated).noting(found)
-    if priced.all():
+    """The parts as one history: oldest first, one row a day, and only rows that have a close."""
+    rows = concatenate(*parts)
+    has_close = ~np.isnan(rows.values[CLOSE])
+    if has_close.all():
+        return _without_duplicates(rows)
+    bars = _without_duplicates(rows.take(has_close))
+    for row in np.flatnonzero(~has_close):  # a split or dividend on a row without prices belongs to the next bar
+        if (next_bar := bars.dates.searchsorted(rows.dates[row])) < len(bars):
+            actions = bars.values[ACTIONS, next_bar]
+            np.copyto(actions, rows.values[ACTIONS, row], where=np.isnan(actions))
+    volume_only = (rows.values[VOLUME] > 0) & ~np.isin(rows.dates, bars.dates)
+    detail = "the row has volume but no close, and was left out"
+    return bars.with_findings(findings_for(rows.dates, volume_only, FindingKind.NO_PRICES, detail))
+
+
+def _without_duplicates(bars: SymbolHistory) -> SymbolHistory:
+    """Keep the last row of each day, and note whether the others had the same prices."""
+    repeated = np.zeros(len(bars), dtype=bool)  # whether the next row is of the same day
+    repeated[:-1] = bars.dates[:-1] == bars.dates[1:]
+    if not repeated.any():
         return bars
-    for row in np.flatnonzero(~priced):  # an action on a row without prices belongs to the next bar
-        if (target := bars.dates.searchsorted(rows.dates[row])) < len(bars):
-            actions = bars.values[SPLIT:, target]
-            np.copyto(actions, rows.values[SPLIT:, row], where=np.isnan(actions))
-    hollow = (rows.values[VOLUME] > 0) & ~np.isin(rows.dates, bars.dates)
-    return bars.noting(
-        runs(rows.dates, hollow, FindingKind.NO_PRICES, "the row has volume but no close, and was left out")
+    same_as_next = np.isclose(bars.values, np.roll(bars.values, -1, axis=1), rtol=1e-6, equal_nan=True)
+    differs = repeated & ~same_as_next[ALL_PRICES].all(axis=0)
+    conflicts = findings_for(
+        bars.dates, differs, FindingKind.CONFLICT, "the day has several rows with different prices"
     )
+    copies = findings_for(
+        bars.dates, repeated & ~differs, FindingKind.DUPLICATE, "the same row came twice; one was kept"
+    )
+    return bars.take(~repeated).with_findings(conflicts + copies)

@@ -134,4 +134,4 @@ def test_dirty_thai_history_loads_on_its_own_calendar_only(shared, tmp_path):
     assert np.isfinite(bars.close[-1]).all()
     assert not (bars.high < bars.low).any()
     histories = [market.store.get(symbol).history() for symbol in symbols]
-    assert 0 < sum(each.under(SUSPECT).sum() for each in histories) < sum(map(len, histories)) / 1000
+    assert 0 < sum(each.flagged(SUSPECT).sum() for each in histories) < sum(map(len, histories)) / 1000

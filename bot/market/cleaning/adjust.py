@@ -5,42 +5,46 @@ from dataclasses import replace
 import numpy as np
 
 from bot.core.arrays import Flags, Floats
-from bot.market.symbol_history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, VOLUME, Finding, FindingKind, SymbolHistory
+from bot.market.split_ratio import nearest_split_ratio
+from bot.market.symbol_history import (
+    ADJ_CLOSE,
+    ALL_PRICES,
+    CLOSE,
+    DIVIDEND,
+    SPLIT,
+    TRADED_PRICES,
+    VOLUME,
+    Finding,
+    FindingKind,
+    SymbolHistory,
+)
 
 _CLEAR_SPLIT = np.log(1.2)  # a smaller one can hide in a day's ordinary move
-_RATIO_TOLERANCE = 1e-3
-_NEARBY = 20  # bars
-_ROUNDING = 1e-4
-_LARGE_DIVIDEND = 0.2
+_RATIO_TOLERANCE = 1e-3  # how near to a whole ratio an unreported split must be
+_UNIT_CHANGE = 100  # this ratio is pence becoming pounds, and not a split
+_NEARBY_BARS = 20
+# These two are shares of the previous close.
+_SMALLEST_DIVIDEND = 1e-4  # the effect of a smaller one is lost in the rounding of prices
+_LARGE_DIVIDEND = 0.2  # a larger one is believed only if the price falls by half as much
 
 
 def adjust(history: SymbolHistory, *, dividends_in_close: bool = False) -> SymbolHistory:
-    """A file's bars, whether it holds prices as traded or adjusted ones.
+    """A file's bars on one basis, whether it holds prices as traded or adjusted ones.
 
-    `dividends_in_close` says that closes which take in the splits take in the dividends too.
+    `dividends_in_close` says that if the closes are adjusted for splits, they are adjusted for dividends too.
     """
     values = history.values.copy()
-    had_adjusted = not np.isnan(values[ADJ_CLOSE]).all()
-    if not had_adjusted:
+    has_adj_close = not np.isnan(values[ADJ_CLOSE]).all()
+    if not has_adj_close:
         values[ADJ_CLOSE] = values[CLOSE]
-    rows = np.flatnonzero(values[SPLIT, 1:] > 0) + 1
-    as_traded = np.zeros(0, dtype=bool)
-    if len(rows):
-        with np.errstate(divide="ignore", invalid="ignore"):
-            fall, adjusted_fall = np.log(values[[CLOSE, ADJ_CLOSE]][:, rows - 1] / values[[CLOSE, ADJ_CLOSE]][:, rows])
-        size = np.log(values[SPLIT, rows])
-        only_in_close = _nearer(fall - adjusted_fall, size)
-        as_traded = only_in_close | _shows_splits(fall, size)
-        for row, in_adjusted in zip(rows[as_traded], ~only_in_close[as_traded], strict=True):
-            values[: (ADJ_CLOSE if in_adjusted else CLOSE) + 1, :row] /= values[SPLIT, row]
-            values[DIVIDEND, :row] /= values[SPLIT, row]
-            values[VOLUME, :row] *= values[SPLIT, row]
-    if had_adjusted:
+    was_as_traded = _adjust_for_reported_splits(values)
+    if has_adj_close:
         _adjust_for_implied_splits(values)
-    if not had_adjusted and dividends_in_close and not as_traded.any():
-        values[DIVIDEND] = np.nan
+    elif dividends_in_close and not was_as_traded:
+        values[DIVIDEND] = np.nan  # or they would be counted twice
     adjusted = add_missing_dividends(replace(history, values=values))
-    return adjusted if had_adjusted else replace(adjusted, findings=history.findings)
+    # Adding dividends is worth a finding only if the file had an adjusted close that lacked them.
+    return adjusted if has_adj_close else replace(adjusted, findings=history.findings)
 
 
 def add_missing_dividends(history: SymbolHistory) -> SymbolHistory:
@@ -52,12 +56,12 @@ def add_missing_dividends(history: SymbolHistory) -> SymbolHistory:
     with np.errstate(divide="ignore", invalid="ignore"):
         factor = history.values[ADJ_CLOSE] / close
         share = dividend[rows] / close[rows - 1]
-        # Sources sometimes adjust a day before or after the date that they report.
+        # An applied dividend is a step in the factor. Some sources put it a day before or after the date they report.
         spans = [(rows - 1, rows), (np.maximum(rows - 2, 0), np.minimum(rows + 1, len(close) - 1))]
-        taken = np.fmax(*(np.abs(1 - factor[before] / factor[after]) for before, after in spans))
+        applied = np.fmax(*(np.abs(1 - factor[before] / factor[after]) for before, after in spans))
         fall = 1 - close[rows] / close[rows - 1]
     credible = (share < _LARGE_DIVIDEND) | ((share < 1) & (fall > share / 2))
-    lacking = credible & (share > _ROUNDING) & (taken < share / 10)
+    lacking = credible & (share > _SMALLEST_DIVIDEND) & (applied < share / 10)
     if not lacking.any():
         return history
     values, found = history.values.copy(), []
@@ -65,47 +69,71 @@ def add_missing_dividends(history: SymbolHistory) -> SymbolHistory:
         values[ADJ_CLOSE, :row] *= 1 - part
         detail = f"the adjusted close lacked the dividend of {dividend[row]:g}, and now has it"
         found.append(Finding(history.day(row), history.day(row), FindingKind.DIVIDEND_ADDED, detail))
-    return replace(history, values=values).noting(found)
+    return replace(history, values=values).with_findings(found)
+
+
+def _adjust_for_reported_splits(values: Floats) -> bool:
+    """Take out, in place, each split in the split column that the prices still show. Returns whether any did."""
+    rows = np.flatnonzero(values[SPLIT, 1:] > 0) + 1
+    if not len(rows):
+        return False
+    closes = values[[CLOSE, ADJ_CLOSE]]
+    with np.errstate(divide="ignore", invalid="ignore"):
+        fall, adjusted_fall = np.log(closes[:, rows - 1] / closes[:, rows])
+    log_ratio = np.log(values[SPLIT, rows])
+    only_in_close = _is_nearer_split(fall - adjusted_fall, log_ratio)
+    as_traded = only_in_close | _falls_show_splits(fall, log_ratio)
+    for row, spares_adj_close in zip(rows[as_traded], only_in_close[as_traded], strict=True):
+        ratio = values[SPLIT, row]
+        values[TRADED_PRICES if spares_adj_close else ALL_PRICES, :row] /= ratio
+        values[DIVIDEND, :row] /= ratio
+        values[VOLUME, :row] *= ratio
+    return bool(as_traded.any())
 
 
 def _adjust_for_implied_splits(values: Floats) -> None:
-    """Closes as traded beside adjusted ones, with no split column: a split is where the two part by its ratio."""
+    """Take out, in place, splits that are not reported: the close moves by a whole ratio, and `adj_close` does not."""
     with np.errstate(divide="ignore", invalid="ignore"):
         fall, adjusted_fall = -np.diff(np.log(values[[CLOSE, ADJ_CLOSE]]), prepend=np.nan)
-        size = fall - adjusted_fall
-    parts = np.isfinite(size) & (np.abs(size) > _CLEAR_SPLIT)
-    for row in np.flatnonzero(parts & (np.abs(adjusted_fall) < np.abs(size) / 2)):
-        before, after = slice(max(row - _NEARBY, 0), row), slice(row, row + _NEARBY)
+        log_ratio = fall - adjusted_fall
+    diverges = np.isfinite(log_ratio) & (np.abs(log_ratio) > _CLEAR_SPLIT)
+    for row in np.flatnonzero(diverges & (np.abs(adjusted_fall) < np.abs(log_ratio) / 2)):
+        before, after = slice(max(row - _NEARBY_BARS, 0), row), slice(row, row + _NEARBY_BARS)
         near = slice(before.start, after.stop)
-        # One that is undone, or lies beside a reported split, is an error for the checks to judge.
-        if parts[near].sum() > 1 or (values[SPLIT, near] > 0).any() or not (ratio := _as_split(size[row])):
+        # A step that is soon undone, or that lies beside a reported split, is an error for the checks to judge.
+        if diverges[near].sum() > 1 or (values[SPLIT, near] > 0).any():
             continue
-        if values[DIVIDEND, row] > values[CLOSE, row - 1] / 10:
+        ratio = _whole_split_ratio(log_ratio[row])
+        has_large_payout = values[DIVIDEND, row] > values[CLOSE, row - 1] / 10
+        if ratio is None or has_large_payout:
             continue
         with np.errstate(divide="ignore", invalid="ignore"):
-            growth = np.log(np.median(values[VOLUME, after]) / np.median(values[VOLUME, before]))
-        if _nearer(growth, size[row]):  # some vendors adjust the volume, though not the prices
+            volume_growth = np.log(np.median(values[VOLUME, after]) / np.median(values[VOLUME, before]))
+        if _is_nearer_split(volume_growth, log_ratio[row]):  # otherwise the vendor has adjusted the volume already
             values[VOLUME, :row] *= ratio
-        values[: CLOSE + 1, :row] /= ratio
+        values[TRADED_PRICES, :row] /= ratio
         values[DIVIDEND, :row] /= ratio
         values[SPLIT, row] = ratio
 
 
-def _as_split(size: float) -> float | None:
-    """New shares per old, if the log size is a whole ratio. Real spin-offs have come within 0.01% of 3:2."""
-    factor = float(np.exp(abs(size)))
-    whole = round(factor)
-    if abs(whole / factor - 1) > _RATIO_TOLERANCE or whole == 100:  # that is a change of unit
+def _whole_split_ratio(log_ratio: float) -> float | None:
+    """New shares per old, if that is n-for-1 or 1-for-n. Not a fraction: spin-offs have come within 0.01% of 3:2."""
+    factor = float(np.exp(abs(log_ratio)))
+    whole = nearest_split_ratio(factor, whole=True)
+    if abs(whole / factor - 1) > _RATIO_TOLERANCE or whole == _UNIT_CHANGE:
         return None
-    return whole if size > 0 else 1 / whole
+    return whole if log_ratio > 0 else 1 / whole
 
 
-def _nearer(fall: Floats, size: Floats) -> Flags:
-    """Is each log fall nearer to its split's size than to none?"""
-    return np.abs(fall - size) < np.abs(fall)
+def _is_nearer_split(log_change: Floats, log_ratio: Floats) -> Flags:
+    """Whether each change is nearer to its split's ratio than to no change at all."""
+    return np.abs(log_change - log_ratio) < np.abs(log_change)
 
 
-def _shows_splits(fall: Floats, size: Floats) -> Flags:
-    """A clear split speaks for itself. Small ones go with the evidence of all the file's splits."""
-    together = np.nansum((fall - size) ** 2) < np.nansum(fall**2)
-    return np.where(np.abs(size) >= _CLEAR_SPLIT, _nearer(fall, size), together)
+def _falls_show_splits(fall: Floats, log_ratio: Floats) -> Flags:
+    """Whether the close falls by each split's ratio, as it does in prices as traded.
+
+    A large split is judged by its own day. Small ones get one verdict, by least squares over all the file's splits.
+    """
+    together = np.nansum((fall - log_ratio) ** 2) < np.nansum(fall**2)
+    return np.where(np.abs(log_ratio) >= _CLEAR_SPLIT, _is_nearer_split(fall, log_ratio), together)

@@ -5,128 +5,152 @@ from dataclasses import replace
 import numpy as np
 
 from bot.core.arrays import Flags, Floats, Ints
-from bot.market.cleaning.checks import HUNDREDFOLD, UNIT_TOLERANCE, checked, is_split_like, malformed
+from bot.market.cleaning.checks import HUNDREDFOLD, UNIT_TOLERANCE, flag_suspect_bars, is_split_like, malformed
 from bot.market.symbol_history import (
+    ACTIONS,
     ADJ_CLOSE,
     CLOSE,
     DIVIDEND,
     SPLIT,
     SUSPECT,
+    TRADED_PRICES,
     VOLUME,
     FindingKind,
     SymbolHistory,
-    joined,
-    runs,
+    concatenate,
+    findings_for,
 )
 
-_SAME_PRICE = 2e-5
-_FALSE_JUMP = np.log(1.15)
-_STRAY_BARS = 3
+_SAME_PRICE = 2e-5  # relative; vendors round the same price differently from one answer to the next
+_FALSE_JUMP = np.log(1.15)  # a revision that makes one day's move larger by this much is not believed
+_MOST_STRAY_BARS = 3  # this many bad bars are replaced by their stored copies; more refuse the whole revision
 
 
 class RevisionRefused(Exception):
     """The fresh answer is worse than the stored copy."""
 
 
-def agrees(stored: SymbolHistory, fresh: SymbolHistory) -> bool:
-    """Do they overlap, on the same basis, with no action that the stored copy has yet to take in?"""
-    old, new = _common(stored, fresh)
-    before, after = stored.values[:, old], fresh.values[:, new]
-    same = np.allclose(before[[CLOSE, ADJ_CLOSE]], after[[CLOSE, ADJ_CLOSE]], rtol=_SAME_PRICE, atol=0)
-    return len(old) > 0 and same and (fresh.values[SPLIT:] > 0).sum() <= (before[SPLIT:] > 0).sum()
+def overlap_matches(stored: SymbolHistory, fresh: SymbolHistory) -> bool:
+    """Whether `fresh` just continues `stored`: their shared days have the same closes, and no action is new."""
+    stored_rows, fresh_rows = _shared_rows(stored, fresh)
+    before, after = stored.values[:, stored_rows], fresh.values[:, fresh_rows]
+    same_closes = np.allclose(before[[CLOSE, ADJ_CLOSE]], after[[CLOSE, ADJ_CLOSE]], rtol=_SAME_PRICE, atol=0)
+    has_new_action = (fresh.values[ACTIONS] > 0).sum() > (before[ACTIONS] > 0).sum()
+    return len(stored_rows) > 0 and same_closes and not has_new_action
 
 
 def merge(stored: SymbolHistory, fresh: SymbolHistory) -> SymbolHistory:
-    """The fresh bars, checked, with the stored ones where they are absent or broken. Raises Refused."""
-    good = ~stored.under(SUSPECT)
+    """The fresh bars, checked, with stored ones wherever they are absent or broken. Raises RevisionRefused."""
+    good = ~stored.flagged(SUSPECT)
     if not good.any():
-        return checked(fresh)
-    old, new = _common(stored, fresh)
-    comparable = good[old] & ~malformed(fresh)[new]
-    stray = np.zeros_like(comparable)
+        return flag_suspect_bars(fresh)
+    stored_rows, fresh_rows = _shared_rows(stored, fresh)
+    comparable = good[stored_rows] & ~malformed(fresh)[fresh_rows]
     if not comparable.any():
         raise RevisionRefused("it shares no sound bar with the stored history")
-    stray[comparable] = _stray_bars(stored, fresh, old[comparable], new[comparable])
-    anchors = comparable & ~stray
-    spoilt = good[old] & ~anchors
+    # Anchors are the shared days that are sound in both. They show how the two histories' bases relate.
+    anchors = comparable.copy()
+    anchors[comparable] = ~_stray_bars(stored, fresh, stored_rows[comparable], fresh_rows[comparable])
+    # Keep the stored bars from before the fresh ones begin, and the good ones that have no sound fresh counterpart.
     kept = good | (stored.dates < fresh.dates[0])
-    kept[old[~spoilt]] = False
+    kept[stored_rows] = good[stored_rows] & ~anchors
     if kept.any():
-        gaps = kept & (stored.dates >= fresh.dates[0]) & (stored.dates <= fresh.dates[-1])
-        found = runs(stored.dates, gaps, FindingKind.KEPT, "the source now has no sound bar for the day")
-        earlier = [each for each in stored.findings if each.last < fresh.day(0) and each.kind != FindingKind.REFUSED]
-        patch = _rebased(stored, fresh, np.flatnonzero(kept), old[anchors], new[anchors])
-        rest = fresh.take(~np.isin(fresh.dates, patch.dates))
-        standing = [
-            each
-            for each in fresh.findings
-            if each.kind != FindingKind.CONFLICT or np.datetime64(each.last) not in patch.dates
-        ]
-        fresh = replace(joined(patch, rest), findings=(*earlier, *found, *standing))
-    merged = checked(fresh)
-    misadjusted = merged.dates[merged.under({FindingKind.SPLIT_ERROR})]
-    if len(misadjusted) and np.isin(misadjusted, stored.dates[good]).sum() > _STRAY_BARS:
+        fresh = _with_stored_bars(stored, fresh, kept, stored_rows[anchors], fresh_rows[anchors])
+    merged = flag_suspect_bars(fresh)
+    misadjusted = merged.dates[merged.flagged({FindingKind.SPLIT_ERROR})]
+    if len(misadjusted) and np.isin(misadjusted, stored.dates[good]).sum() > _MOST_STRAY_BARS:
         raise RevisionRefused(f"its prices up to {misadjusted[-1]} are not adjusted for a split that it reports")
     return merged
 
 
 def refuse_if_worse(stored: SymbolHistory, fresh: SymbolHistory) -> None:
-    """For a history that is to replace the stored one whole. Raises Refused."""
-    old, new = _common(stored, fresh)
-    comparable = ~stored.under(SUSPECT)[old] & ~malformed(fresh)[new]
-    if comparable.any() and (stray := _stray_bars(stored, fresh, old[comparable], new[comparable])).any():
-        raise RevisionRefused(f"its price on {fresh.dates[new[comparable][stray][0]]} is far from the stored one")
+    """Raise RevisionRefused if `fresh`, which is to replace `stored` whole, has even one stray bar."""
+    stored_rows, fresh_rows = _shared_rows(stored, fresh)
+    comparable = ~stored.flagged(SUSPECT)[stored_rows] & ~malformed(fresh)[fresh_rows]
+    if not comparable.any():
+        return
+    stored_rows, fresh_rows = stored_rows[comparable], fresh_rows[comparable]
+    stray_days = fresh.dates[fresh_rows[_stray_bars(stored, fresh, stored_rows, fresh_rows)]]
+    if len(stray_days):
+        raise RevisionRefused(f"its price on {stray_days[0]} is far from the stored one")
 
 
-def _common(stored: SymbolHistory, fresh: SymbolHistory) -> tuple[Ints, Ints]:
+def _shared_rows(stored: SymbolHistory, fresh: SymbolHistory) -> tuple[Ints, Ints]:
     """The rows, in each, of the days that both have."""
-    rows = fresh.dates.searchsorted(stored.dates)
-    old = np.flatnonzero(rows < len(fresh))
-    old = old[fresh.dates[rows[old]] == stored.dates[old]]
-    return old, rows[old]
+    places = fresh.dates.searchsorted(stored.dates)
+    stored_rows = np.flatnonzero(places < len(fresh))
+    stored_rows = stored_rows[fresh.dates[places[stored_rows]] == stored.dates[stored_rows]]
+    return stored_rows, places[stored_rows]
 
 
-def _stray_bars(stored: SymbolHistory, fresh: SymbolHistory, old: Ints, new: Ints) -> Flags:
-    """A split or dividend rescales the past and leaves its moves alone. A move that has grown is false."""
-    stray = np.zeros(len(old), dtype=bool)
+def _stray_bars(stored: SymbolHistory, fresh: SymbolHistory, stored_rows: Ints, fresh_rows: Ints) -> Flags:
+    """For each shared day, whether the fresh price has strayed from the stored one by more than a change of basis.
+
+    A split or dividend rescales past prices and leaves their daily moves alone, so a move that has grown is false.
+    Raises RevisionRefused if more than a few isolated bars are at fault.
+    """
+    stray = np.zeros(len(stored_rows), dtype=bool)
     for column in (CLOSE, ADJ_CLOSE):
-        before, after = np.log(stored.values[column, old]), np.log(fresh.values[column, new])
-        shift = after - before
-        if np.abs(shift).max() < _FALSE_JUMP / 2:
+        before, after = np.log(stored.values[column, stored_rows]), np.log(fresh.values[column, fresh_rows])
+        revision = after - before
+        if np.abs(revision).max() < _FALSE_JUMP / 2:
             continue
-        grown = (np.abs(np.diff(shift)) > _FALSE_JUMP) & (np.abs(np.diff(after)) > np.abs(np.diff(before)))
-        usual = np.median(shift)
+        rescaling = np.median(revision)  # the change of basis, which most days share
+        grown = (np.abs(np.diff(revision)) > _FALSE_JUMP) & (np.abs(np.diff(after)) > np.abs(np.diff(before)))
         if grown.any():
-            moved = np.abs(shift - usual) > _FALSE_JUMP / 2
-            is_settled = not moved[-1]
-            if moved[-1] and not moved[-2] and abs(usual) < _FALSE_JUMP / 2 and new[-1] + 1 < len(fresh):
-                # The last stored bar alone has changed. The bar after it shows which of the two was right.
+            off_basis = np.abs(revision - rescaling) > _FALSE_JUMP / 2
+            is_end_clear = not off_basis[-1]  # otherwise nothing shows which basis the new days are on
+            only_last_changed = off_basis[-1] and not off_basis[-2] and abs(rescaling) < _FALSE_JUMP / 2
+            next_row = fresh_rows[-1] + 1
+            if only_last_changed and next_row < len(fresh):
+                # The version that is nearer to the next day's price is the right one.
                 midway = np.exp((before[-1] + after[-1]) / 2)
-                moved[-1] = (fresh.values[column, new[-1] + 1] > midway) != (shift[-1] > 0)
-                is_settled = moved[-1] or not is_split_like(shift[-1])
-            stray |= moved
-            if not is_settled or stray.sum() > _STRAY_BARS:
-                day = fresh.dates[new[grown.argmax() + 1]]
+                off_basis[-1] = (fresh.values[column, next_row] > midway) != (revision[-1] > 0)
+                # But a change by a whole ratio may be a split that has reached only the latest rows.
+                is_end_clear = off_basis[-1] or not is_split_like(revision[-1])
+            stray |= off_basis
+            if not is_end_clear or stray.sum() > _MOST_STRAY_BARS:
+                day = fresh.dates[fresh_rows[grown.argmax() + 1]]
                 raise RevisionRefused(
                     f"it has a new jump on {day}, as when a split adjustment is lost or a unit is wrong"
                 )
-        reports_split = (fresh.values[SPLIT] > 0).sum() > (stored.values[SPLIT, old] > 0).sum()
-        if abs(abs(usual) - HUNDREDFOLD) < UNIT_TOLERANCE / 4 and not reports_split:
+        reports_new_split = (fresh.values[SPLIT] > 0).sum() > (stored.values[SPLIT, stored_rows] > 0).sum()
+        if abs(abs(rescaling) - HUNDREDFOLD) < UNIT_TOLERANCE / 4 and not reports_new_split:
             raise RevisionRefused("its prices are 100 times off the stored ones, and it reports no split")
     return stray
 
 
-def _rebased(stored: SymbolHistory, fresh: SymbolHistory, rows: Ints, old: Ints, new: Ints) -> SymbolHistory:
-    """Stored rows on the fresh basis, each by the next day that both have (or else the last)."""
-    anchor = np.minimum(old.searchsorted(rows), len(old) - 1)
+def _with_stored_bars(
+    stored: SymbolHistory, fresh: SymbolHistory, kept: Flags, stored_anchors: Ints, fresh_anchors: Ints
+) -> SymbolHistory:
+    """`fresh` with the `kept` rows of `stored` put in, and with the findings of both that still apply."""
+    patch = _rebased(stored, fresh, np.flatnonzero(kept), stored_anchors, fresh_anchors)
+    rest = fresh.take(~np.isin(fresh.dates, patch.dates))
+    earlier = [each for each in stored.findings if each.last < fresh.day(0) and each.kind != FindingKind.REFUSED]
+    gaps = kept & (stored.dates >= fresh.dates[0]) & (stored.dates <= fresh.dates[-1])
+    filled = findings_for(stored.dates, gaps, FindingKind.KEPT, "the source now has no sound bar for the day")
+    # A conflict between fresh rows is over once the stored bar has taken their place.
+    standing = [
+        each
+        for each in fresh.findings
+        if each.kind != FindingKind.CONFLICT or np.datetime64(each.last) not in patch.dates
+    ]
+    return replace(concatenate(patch, rest), findings=(*earlier, *filled, *standing))
 
-    def change(column: int) -> Floats:
-        ratio = fresh.values[column, new[anchor]] / stored.values[column, old[anchor]]
+
+def _rebased(
+    stored: SymbolHistory, fresh: SymbolHistory, rows: Ints, stored_anchors: Ints, fresh_anchors: Ints
+) -> SymbolHistory:
+    """These stored rows on the fresh basis. Each is rescaled as the next anchor was, or else as the last."""
+    anchor = np.minimum(stored_anchors.searchsorted(rows), len(stored_anchors) - 1)
+
+    def rescaling(column: int) -> Floats:
+        ratio = fresh.values[column, fresh_anchors[anchor]] / stored.values[column, stored_anchors[anchor]]
         return np.where(np.abs(ratio - 1) < _SAME_PRICE, 1, ratio)
 
-    patch, scale = stored.take(rows), change(CLOSE)
-    patch.values[: CLOSE + 1] *= scale
+    patch, scale = stored.take(rows), rescaling(CLOSE)
+    patch.values[TRADED_PRICES] *= scale
     patch.values[DIVIDEND] *= scale
     patch.values[VOLUME] /= scale
-    patch.values[ADJ_CLOSE] *= change(ADJ_CLOSE)
+    patch.values[ADJ_CLOSE] *= rescaling(ADJ_CLOSE)
     return patch

@@ -2,119 +2,155 @@
 
 import csv
 import re
-import unicodedata
 from dataclasses import dataclass
-from functools import lru_cache
 
-from bot.market.reader.style import Unreadable
+from bot.market.reader.file_format import Unreadable
+from bot.market.reader.header_names import SYMBOL_OR_NAME, TICKER, ColumnLabel, fold, label_of
 
-HEAD_LINES = 200
-_DIGITS_IN_A_BAR = 16
+HEAD_LINES = 200  # the header must be among the first so many lines
 _SEPARATORS = ",;\t| "
-_MAYBE_NAMES = ("stock", "instrument", "security", "asset", "stockname", "company", "name")
-# Folded spellings, the preferred first: a file with both Close and Last means Close.
-_NAMES = {
-    "date": "date dates tradedate tradingdate tradingday pricedate datadate businessdate observationdate dtyyyymmdd "
-    "datetime timestamp day opentime timeopen windowstart time gmttime localtime t fecha datum data tarih ngay "
-    "tanggal дата 日期 交易日期 日付 날짜 일자 วันที่ วันเดือนปี dato",
-    "symbol": "symbol ticker tickersymbol symbols tickers tic code tscode stockcode stocksymbol securitiescode "
-    f"ric simbolo 代码 股票代码 {' '.join(_MAYBE_NAMES)}",
-    "open": "open opening first o apertura eroffnung eroffn eroffnungskurs erster ouverture ouv abertura otwarcie "
-    "acilis openprc oppning pembukaan mo откр открытие 开盘 开盘价 始値 시가 เปิด ราคาเปิด",
-    "high": "high highest max maximum h maximo maxima massimo hoch tageshoch hochst haut plushaut hoog najwyzszy "
-    "yuksek askhi hogst tertinggi cao макс максимум 最高 最高价 高 高値 고가 สูงสุด ราคาสูงสุด",
-    "low": "low lowest min minimum l minimo minima tief tagestief tiefst bas plusbas laag najnizszy dusuk "
-    "bidlo lagst terendah thap мин минимум 最低 最低价 低 安値 저가 ต่ำสุด ราคาต่ำสุด",
-    "close": "close closing closelast c cierre schluss schlusskurs cloture fechamento chiusura slot zamkniecie kapanis "
-    "закрытие 收盘 收盘价 終値 종가 ปิด ราคาปิด stangning slutkurs penutupan đongcua "
-    "last latest lasttraded ultimo zuletzt letzter dernier simdi terakhir lancuoi ostatnio senaste laatste ล่าสุด "
-    "цена settle nav price prc kurs",
-    "adj_close": "adjclose adjustedclose closeadjusted closeadj adjustedclosing adjusted adj cierreajustado",
-    "volume": "volume vol v totalvolume tradedvolume sharevolume sharestraded totaltradedquantity noofshares "
-    "numberofshares tottrdqty ttltrdqnty volym kl khoiluong "
-    "stuck stucke stuecke volumen wolumen hac объем 成交量 交易量 出来高 거래량 ปริมาณ tickvol tickvolume",
-    "split": "stocksplits stocksplit splits split splitratio splitcoefficient splitfactor",
-    "dividend": "dividends dividend exdividend dividendamount divcash cashdividend div",
-}
+_CONVINCING_SCORE = 5  # a header that names four fields
+_DIGITS_IN_A_BAR = 16  # a line with more is data, and no title
+_ROWS_TO_FIND_DATES = 5
+_MOST_CELLS_PER_LABEL = 8  # a line with more is a sentence that happens to mention a field
+_LONGEST_LOWER_CASE_TICKER = 5
 _ADJUSTED = re.compile(r"(?:adj|adjusted)(open|high|low|volume)")
-_VOLUME_UNITS = ((r"[(\[](in )?(m|mn|mio|millions?)\b", 1e6), (r"[(\[](in )?(k|.?000s?|thousands?)\b", 1e3))
+_VOLUME_UNITS = (
+    (r"[(\[](in )?(m|mn|mio|millions?)\b", 1e6),  # Volume (in millions)
+    (r"[(\[](in )?(k|.?000s?|thousands?)\b", 1e3),  # Volume ('000)
+)
 _LOOKS_LIKE_DATE = re.compile(r"\d{1,4}([-/.])\w{1,3}\1\d{1,4}")
-_WRAPPED = re.compile(r'(?<![^\r\n])"((?:[^"\r\n]++|"")*+)";*(?![^\r\n])')
+# A whole line in quotes, perhaps followed by the semicolons of empty cells.
+_QUOTED_LINE = re.compile(r'(?<![^\r\n])"((?:[^"\r\n]++|"")*+)";*(?![^\r\n])')
 _NUMBER = re.compile(r"[\d.]+")
-_TICKER = r"\^?[A-Z0-9][A-Z0-9.=&-]*"
+
+_Labels = list[ColumnLabel | None]  # one for each column; None if it is not used
 
 
 @dataclass(frozen=True)
 class Layout:
+    """Where things are in a file. Lines and columns count from 0."""
+
     separator: str
     first_row: int  # the lines before it are titles and headers
-    width: int
-    date: int
-    symbol: int | None
-    groups: dict[str, dict[str, int]]  # a symbol in the header, or "" -> field -> column
-    dividends_in_close: bool
-    symbol_may_be_name: bool  # the column could hold a company's name or number instead
-    volume_unit: float
+    width: int  # the number of columns in the header
+    date_column: int
+    symbol_column: int | None
+    groups: dict[str, dict[str, int]]  # groups[symbol][field] is a column; the symbol is "" if the header names none
+    dividends_in_close: bool  # if the closes are adjusted for splits, they are adjusted for dividends too
+    symbol_may_be_name: bool  # the symbol column could hold a company's name or number instead
+    volume_unit: float  # shares for each 1 in the volume column
 
     @property
     def names_symbols(self) -> bool:
-        return self.symbol is not None or "" not in self.groups
+        return self.symbol_column is not None or "" not in self.groups
 
 
-def unwrapped(text: str) -> str:
-    """A spreadsheet that took each line for one cell saves it in quotes."""
-    return _WRAPPED.sub(lambda line: line[1].replace('""', '"'), text) if '"' in text else text
+def unquote_lines(text: str) -> str:
+    """Undo the quotes that a spreadsheet saves around each line when it has taken the line for one cell."""
+    return _QUOTED_LINE.sub(lambda line: line[1].replace('""', '"'), text) if '"' in text else text
 
 
 def find_layout(lines: list[str]) -> Layout:
-    """The header is the line, under any separator, that names the most fields."""
-    lines = [unwrapped(line) for line in lines]
-    best: tuple[int, int, str] | None = None
+    """The layout of a file that begins with these lines."""
+    lines = [unquote_lines(line) for line in lines]
+    header_line, separator = _find_header(lines)
+    below = [_cells(line, separator) for line in lines[header_line + 1 : header_line + 1 + _ROWS_TO_FIND_DATES]]
+    header, labels = _label_columns(_cells(lines[header_line], separator), below)
+    for neighbour in (header_line + 1, header_line - 1):
+        row = _cells(lines[neighbour], separator) if 0 <= neighbour < len(lines) else []
+        if with_symbols := _with_symbols_from(row, labels):
+            return _build_layout(header, with_symbols, separator, first_row=max(neighbour, header_line) + 1)
+    return _build_layout(header, labels, separator, first_row=header_line + 1)
+
+
+def _find_header(lines: list[str]) -> tuple[int, str]:
+    """The line, and the separator, that name the most fields."""
+    best, best_score = None, 0
     for number, line in enumerate(lines):
         for separator in _SEPARATORS:
-            if separator in line and (score := _score(_cells(line, separator))) > (best[0] if best else 0):
-                best = (score, number, separator)
-        if best and best[0] >= 5 and sum(map(str.isdigit, line)) > _DIGITS_IN_A_BAR:  # a title may list fields too
+            if separator in line and (score := _header_score(_cells(line, separator))) > best_score:
+                best, best_score = (number, separator), score
+        # A title may list fields too, so even a convincing line is accepted only once the data has begun.
+        if best_score >= _CONVINCING_SCORE and sum(map(str.isdigit, line)) > _DIGITS_IN_A_BAR:
             break
     if best is None:
         raise Unreadable("no header names a date and a close. Add one such as Date,Open,High,Low,Close,Volume.")
-    _, number, separator = best
-    header = _cells(lines[number], separator)
-    fields = [_field(cell) for cell in header]
-    if (date := _date_of_closes(header)) is not None:
-        fields = [("close", 0, cell) if cell else None for cell in header]
-        fields[date] = ("date", 0, "")
-    if not any(field and field[0] == "date" for field in fields):
-        below = [_cells(line, separator) for line in lines[number + 1 : number + 6]]
+    return best
+
+
+def _header_score(cells: list[str]) -> int:
+    """0 if the cells are no header, 1 for a table of closes, and otherwise 1 more than the fields that they name."""
+    if _date_column_in_table_of_closes(cells) is not None:
+        return 1
+    labels = [label for cell in cells if (label := label_of(cell))]
+    fields = {label.field for label in labels}
+    has_figures = bool(fields - {"date", "symbol"})
+    may_have_dates = len(labels) > 1 or not cells or not cells[0]  # pandas may leave the first column unnamed
+    is_prose = len(labels) * _MOST_CELLS_PER_LABEL < len(cells)
+    return len(fields) + 1 if has_figures and may_have_dates and not is_prose else 0
+
+
+def _label_columns(header: list[str], below: list[list[str]]) -> tuple[list[str], _Labels]:
+    """The header's cells and their labels, one of which is the date. `below` holds the first rows' cells."""
+    labels = [label_of(cell) for cell in header]
+    if (date_column := _date_column_in_table_of_closes(header)) is not None:
+        labels = [ColumnLabel("close", symbol=cell) if cell else None for cell in header]
+        labels[date_column] = ColumnLabel("date")
+    if not any(label and label.field == "date" for label in labels):
         dated = (at for row in below for at, cell in enumerate(row[: len(header)]) if _LOOKS_LIKE_DATE.match(cell))
-        date = next(dated, 0)
-        if date == 0 and fields[0] and below and len(below[0]) == len(header) + 1:  # R gives its row names no header
-            header, fields = ["", *header], [None, *fields]
-        fields[date] = ("date", 0, "")
-    for near in (number + 1, number - 1):
-        row = _cells(lines[near], separator) if 0 <= near < len(lines) else []
-        if with_tickers := _with_tickers(fields, row):
-            return _assign(header, with_tickers, separator, max(near, number) + 1)
-    return _assign(header, fields, separator, number + 1)
+        date_column = next(dated, 0)
+        # R writes the dates as row names, and gives them no cell in the header.
+        if date_column == 0 and labels[0] and below and len(below[0]) == len(header) + 1:
+            header, labels = ["", *header], [None, *labels]
+        labels[date_column] = ColumnLabel("date")
+    return header, labels
 
 
-_Field = tuple[str, int, str]  # the field, the rank of its spelling, and a symbol that the header gives it
+def _date_column_in_table_of_closes(cells: list[str]) -> int | None:
+    """The column of dates, if this is a header such as Date,AAPL,MSFT. pandas may leave that column unnamed."""
+    if len(cells) < 2:
+        return None
+    date_column = 1 if not cells[0] and fold(cells[1]) == "date" else 0  # it may follow pandas' row numbers
+    date_name = cells[date_column]
+    if date_name and not ((label := label_of(date_name)) and label.field in ("date", "symbol")):
+        return None
+    rest = [cell for cell in cells[date_column + 1 :] if cell]
+    if date_name and len(rest) > 1 and all(map(_may_be_lower_case_ticker, rest)):
+        rest = [cell.upper() for cell in rest]
+    are_tickers = all(re.fullmatch(TICKER, cell) and re.search("[A-Z]", cell) for cell in rest)
+    # LOW, C and O are symbols as well as fields, so the majority decides.
+    mostly_fields = sum(label_of(cell) is not None for cell in rest) > len(rest) / 2
+    names_a_close = bool({"CLOSE", "PRICE", "LAST"} & set(rest))
+    return date_column if rest and are_tickers and not mostly_fields and not names_a_close else None
 
 
-def _assign(header: list[str], fields: list[_Field | None], separator: str, first_row: int) -> Layout:
-    named = sorted((field[1], column, field[0], field[2]) for column, field in enumerate(fields) if field)
-    if any(name == "close" and not symbol for _, _, name, symbol in named):
-        named = [each for each in named if not each[3]]
-    groups: dict[str, dict[str, int]] = {}
-    for _, column, name, symbol in named:
-        groups.setdefault(symbol, {}).setdefault(name, column)
-    plain = groups.get("", {})
-    date, symbol_column = plain.pop("date"), plain.pop("symbol", None)
-    folded = [_fold(cell) for cell in header]
-    if len(same := [each for each in named if each[2:] == ("close", "")]) > 1 and same[0][0] == same[1][0]:
-        raise Unreadable(f"several columns are named {header[same[0][1]]!r}. Keep one, or put a row of symbols below.")
+def _may_be_lower_case_ticker(cell: str) -> bool:
+    return cell.islower() and len(cell) <= _LONGEST_LOWER_CASE_TICKER and not label_of(cell)
+
+
+def _with_symbols_from(row: list[str], labels: _Labels) -> _Labels | None:
+    """The labels with their symbols, if `row` is the other level of a two-row header, as yfinance saves it."""
+    captions = [column for column, cell in enumerate(row) if fold(cell) in ("ticker", "tickers", "symbol", "symbols")]
+    figures = {at: label for at, label in enumerate(labels) if label and label.field != "date" and at not in captions}
+    symbols = {column: row[column] if column < len(row) else "" for column in figures}
+    are_tickers = all(re.fullmatch(TICKER, cell.upper()) and not _NUMBER.fullmatch(cell) for cell in symbols.values())
+    fields_repeat = len(set(figures.values())) < len(figures)
+    if not (figures and are_tickers and (captions or fields_repeat)):
+        return None
+    with_symbols: _Labels = [label if label and label.field == "date" else None for label in labels]
+    for column, label in figures.items():
+        with_symbols[column] = label._replace(symbol=symbols[column])
+    return with_symbols
+
+
+def _build_layout(header: list[str], labels: _Labels, separator: str, first_row: int) -> Layout:
+    folded = [fold(cell) for cell in header]
+    groups = _choose_columns(header, labels)
+    without_symbol = groups.get("", {})
+    date_column, symbol_column = without_symbol.pop("date"), without_symbol.pop("symbol", None)
     for group in groups.values():
-        if "close" not in group and "adj_close" in group:
+        if "close" not in group and "adj_close" in group:  # the file has adjusted prices only
             group["close"] = group["adj_close"]
             for column, name in enumerate(folded):
                 if match := _ADJUSTED.fullmatch(name):
@@ -122,98 +158,45 @@ def _assign(header: list[str], fields: list[_Field | None], separator: str, firs
     groups = {symbol: group for symbol, group in groups.items() if "close" in group}
     if not groups:
         raise Unreadable(f"the header ({', '.join(header[:8])}) names no close. Name that column Close.")
-    # yfinance drops Adj Close when it has put the dividends into Close, and still lists them.
-    is_yfinance = {"dividends", "stocksplits"} <= set(folded)
-    symbol_column = symbol_column if "" in groups else None
-    may_be_name = symbol_column is not None and folded[symbol_column] in _MAYBE_NAMES
-    volume = " ".join(header[group["volume"]] for group in groups.values() if "volume" in group)
-    unit = next((unit for pattern, unit in _VOLUME_UNITS if re.search(pattern, volume, re.IGNORECASE)), 1)
-    return Layout(separator, first_row, len(header), date, symbol_column, groups, is_yfinance, may_be_name, unit)
+    if "" not in groups:  # the header gives the symbols
+        symbol_column = None
+    volume_names = " ".join(header[group["volume"]] for group in groups.values() if "volume" in group)
+    volume_units = (unit for pattern, unit in _VOLUME_UNITS if re.search(pattern, volume_names, re.IGNORECASE))
+    return Layout(
+        separator=separator,
+        first_row=first_row,
+        width=len(header),
+        date_column=date_column,
+        symbol_column=symbol_column,
+        groups=groups,
+        # These are yfinance's names. It drops Adj Close when it has put the dividends into Close, and still lists them.
+        dividends_in_close={"dividends", "stocksplits"} <= set(folded),
+        symbol_may_be_name=symbol_column is not None and folded[symbol_column] in SYMBOL_OR_NAME,
+        volume_unit=next(volume_units, 1),
+    )
+
+
+def _choose_columns(header: list[str], labels: _Labels) -> dict[str, dict[str, int]]:
+    """For each symbol and field, the column with the preferred name or, of equals, the first."""
+    labelled = {column: label for column, label in enumerate(labels) if label}
+    ranked = sorted(labelled.items(), key=lambda item: item[1].rank)
+    closes = [(label.rank, column) for column, label in ranked if label.field == "close" and not label.symbol]
+    if len(closes) > 1:
+        (best_rank, best_column), (next_rank, _), *_ = closes
+        if best_rank == next_rank:
+            name = header[best_column]
+            raise Unreadable(f"several columns are named {name!r}. Keep one, or put a row of symbols below.")
+    groups: dict[str, dict[str, int]] = {}
+    for column, label in ranked:
+        if not (closes and label.symbol):  # beside a plain Close, a name like SMA_Close is no other symbol's
+            groups.setdefault(label.symbol, {}).setdefault(label.field, column)
+    return groups
 
 
 def _cells(line: str, separator: str) -> list[str]:
-    line = re.sub(r"(?i)\b(adj\.?|adjusted|stock) (?=close|splits)", r"\1", line) if separator == " " else line
+    if separator == " ":  # keep "Adj Close" and "Stock Splits" in one cell each
+        line = re.sub(r"(?i)\b(adj\.?|adjusted|stock) (?=close|splits)", r"\1", line)
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])]
     except csv.Error:
         return []
-
-
-def _score(cells: list[str]) -> int:
-    """How many fields the cells name, if they could be a header at all."""
-    if _date_of_closes(cells) is not None:
-        return 1
-    fields = [field for cell in cells if (field := _field(cell))]
-    names = {field[0] for field in fields}
-    is_prose = len(fields) * 8 < len(cells)
-    has_dates = len(names) > 1 or len(fields) > 1 or not cells or not cells[0]
-    return len(names) + 1 if names - {"date", "symbol"} and has_dates and not is_prose else 0
-
-
-def _date_of_closes(cells: list[str]) -> int | None:
-    """The column of dates, if this is the header of a table of closes: Date,AAPL,MSFT. pandas may not name it."""
-    if len(cells) < 2:
-        return None
-    date = int(not cells[0] and _fold(cells[1]) == "date")
-    if cells[date] and not ((first := _field(cells[date])) and first[0] in ("date", "symbol")):
-        return None
-    rest = [cell for cell in cells[date + 1 :] if cell]
-    if cells[date] and len(rest) > 1 and all(cell.islower() and len(cell) <= 5 and not _field(cell) for cell in rest):
-        rest = [cell.upper() for cell in rest]
-    are_tickers = all(re.fullmatch(_TICKER, cell) and re.search("[A-Z]", cell) for cell in rest)
-    # LOW, C and O are symbols as well as fields.
-    are_fields = sum(_field(cell) is not None for cell in rest) * 2 > len(rest) or bool(
-        {"CLOSE", "PRICE", "LAST"} & set(rest)
-    )
-    return date if rest and are_tickers and not are_fields else None
-
-
-def _with_tickers(fields: list[_Field | None], row: list[str]) -> list[_Field | None] | None:
-    """The fields with their symbols, if `row` is the other level of a pandas header, as yfinance saves it."""
-    labels = [column for column, cell in enumerate(row) if _fold(cell) in ("ticker", "tickers", "symbol", "symbols")]
-    prices = {at: field for at, field in enumerate(fields) if field and field[0] != "date" and at not in labels}
-    cells = {column: row[column] if column < len(row) else "" for column in prices}
-    are_tickers = all(re.fullmatch(_TICKER, cell.upper()) and not _NUMBER.fullmatch(cell) for cell in cells.values())
-    if not (prices and are_tickers and (labels or len(set(prices.values())) < len(prices))):
-        return None
-    return [
-        (*prices[at][:2], cells[at]) if at in prices else field if field and field[0] == "date" else None
-        for at, field in enumerate(fields)
-    ]
-
-
-@lru_cache(maxsize=4096)
-def _field(cell: str) -> _Field | None:
-    cell = re.sub(r"\s*(Close price adjusted|Adjusted close price) .*", "", cell)  # a tooltip, copied from a page
-    if len(cell) > 60:
-        return None
-    # A unit or a number may go with the name: "Close (USD)", "4. close".
-    bare = re.sub(r"^\d+[a-z]?\.\s|\s*[(\[][^,]*[)\]]$|\s+(in )?(USD|EUR|GBP|THB)$", "", cell)
-    for text in (cell, bare):
-        for spelling in (_fold(text), re.sub(r"^(px|price|daily)|price$", "", _fold(text))):
-            if spelling in _SPELLINGS:
-                field, rank = _SPELLINGS[spelling]
-                return field, 2 * rank + (text != cell), ""  # Volume before Volume (USD)
-    for pattern in _WITH_SYMBOL:
-        match = pattern.fullmatch(cell)
-        if match and len(name := _fold(match["name"])) > 2 and name in _SPELLINGS:
-            field, rank = _SPELLINGS[name]
-            return field, rank, "" if field in ("date", "symbol") else match["symbol"]
-    return None
-
-
-def _fold(text: str) -> str:
-    """Without case, accents, spaces or punctuation."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text.casefold().replace("\u0131", "i"))))
-
-
-_SPELLINGS = {_fold(word): (field, rank) for field, words in _NAMES.items() for rank, word in enumerate(words.split())}
-_WITH_SYMBOL = [  # AAPL.Close, Close_AAPL, ('Close', 'AAPL'), ('AAPL', 'Close')
-    re.compile(pattern)
-    for pattern in (
-        rf"(?P<symbol>{_TICKER})[._ ](?P<name>[A-Za-z][a-z][A-Za-z _]+)",
-        rf"(?P<name>[A-Za-z][a-z][A-Za-z _]+?)[._ ](?P<symbol>{_TICKER})",
-        rf"\('(?P<name>[A-Z][a-z][\w ]+)', '(?P<symbol>(?:{_TICKER})?)'\)",
-        rf"\('(?P<symbol>{_TICKER})', '(?P<name>[\w ]+)'\)",
-    )
-]

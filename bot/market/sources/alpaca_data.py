@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import date, datetime, time
-from fractions import Fraction
 from functools import partial
 from typing import Any
 
@@ -14,17 +13,19 @@ from alpaca.data.historical import StockHistoricalDataClient
 from bot.core.clock import Clock
 from bot.core.config import DataSettings
 from bot.core.errors import BadInput
-from bot.market.bar_store import Origin
+from bot.market.bar_file import Origin
 from bot.market.calendar import Calendar
 from bot.market.exchanges import foreign_exchange, is_share
 from bot.market.sources.alpaca_sdk import restrain
 from bot.market.sources.source import Answers, Backoff, FetchError, Outage, RateLimited, UnknownSymbol
-from bot.market.symbol_history import ADJ_CLOSE, CLOSE, SPLIT, SymbolHistory, from_columns, joined, tidy
+from bot.market.split_ratio import is_near_whole_ratio, nearest_split_ratio
+from bot.market.symbol_history import ADJ_CLOSE, CLOSE, SPLIT, SymbolHistory, concatenate, from_columns, tidy
 
-_WAITS = (2, 6, 18, 40)  # together longer than the minute over which requests are counted
-_BATCH = 100
-_KEYS = {"open": "o", "high": "h", "low": "l", "close": "c", "volume": "v"}
-_SMALLEST_SPLIT = np.log(1.04)
+_WAITS = (2, 6, 18, 40)  # seconds before each retry; together they outlast the minute over which Alpaca counts requests
+_SYMBOLS_PER_REQUEST = 100
+_JSON_KEYS = {"open": "o", "high": "h", "low": "l", "close": "c", "volume": "v"}
+_SMALLEST_SPLIT = np.log(1.04)  # a smaller step between raw and adjusted closes is taken for rounding
+_WHOLE_RATIO_TOLERANCE = 0.01
 
 
 class _Rejected(FetchError):
@@ -34,7 +35,7 @@ class _Rejected(FetchError):
 class AlpacaSource:
     def __init__(self, settings: DataSettings, clock: Clock, calendar: Calendar, keys: tuple[str, str]) -> None:
         self._settings, self._calendar = settings, calendar
-        self._patience = Backoff(clock, _WAITS)
+        self._backoff = Backoff(clock, _WAITS)
         self._client = StockHistoricalDataClient(*keys, raw_data=True, url_override=settings.url)
         restrain(self._client, settings.timeout_seconds, is_stand_in=settings.url is not None)
 
@@ -42,38 +43,43 @@ class AlpacaSource:
         return Origin(f"alpaca ({self._settings.feed})", str(self._settings.start))
 
     def fetch(self, starts: Mapping[str, date | None], until: date) -> Answers:
-        groups: dict[date, list[str]] = {}
+        by_start: dict[date, list[str]] = {}
         for symbol, start in starts.items():
             if foreign_exchange(symbol) or not is_share(symbol):
                 yield symbol, UnknownSymbol(f"Alpaca has US stocks and funds only, not {symbol}.")
             else:
-                groups.setdefault(start or self._settings.start, []).append(symbol)
-        for start, symbols in groups.items():
-            for first in range(0, len(symbols), _BATCH):
-                yield from self._batch(symbols[first : first + _BATCH], start, until)
+                by_start.setdefault(start or self._settings.start, []).append(symbol)
+        for start, symbols in by_start.items():
+            for first in range(0, len(symbols), _SYMBOLS_PER_REQUEST):
+                yield from self._fetch_batch(symbols[first : first + _SYMBOLS_PER_REQUEST], start, until)
 
-    def _batch(self, symbols: list[str], start: date, until: date) -> Answers:
+    def _fetch_batch(self, symbols: list[str], start: date, until: date) -> Answers:
+        """Ask three times: adjusted for splits, for dividends too, and as traded. Halve a batch that is rejected."""
         try:
-            by_split, by_all, raw = (self._bars(symbols, start, until, kind) for kind in ("split", "all", "raw"))
+            split_adjusted, fully_adjusted, raw = (
+                self._fetch_bars(symbols, start, until, kind) for kind in ("split", "all", "raw")
+            )
         except FetchError as error:
             if isinstance(error, _Rejected) and len(symbols) > 1:
-                yield from self._batch(symbols[: len(symbols) // 2], start, until)
-                yield from self._batch(symbols[len(symbols) // 2 :], start, until)
+                yield from self._fetch_batch(symbols[: len(symbols) // 2], start, until)
+                yield from self._fetch_batch(symbols[len(symbols) // 2 :], start, until)
             else:
                 is_unknown = isinstance(error, _Rejected) and "symbol" in str(error)
                 yield from ((symbol, _unknown(symbol) if is_unknown else error) for symbol in symbols)
             return
         for symbol in symbols:
-            if symbol not in by_split:
+            if symbol not in split_adjusted:
                 yield symbol, _unknown(symbol)
             elif all(
-                symbol in each and np.array_equal(each[symbol].dates, by_split[symbol].dates) for each in (by_all, raw)
+                symbol in each and np.array_equal(each[symbol].dates, split_adjusted[symbol].dates)
+                for each in (fully_adjusted, raw)
             ):
-                yield symbol, _combined(by_split[symbol], by_all[symbol], raw[symbol]).until(until)
+                yield symbol, _combined(split_adjusted[symbol], fully_adjusted[symbol], raw[symbol]).until(until)
             else:
                 yield symbol, FetchError("Alpaca's adjusted and raw bars cover different days. Try again later.")
 
-    def _bars(self, symbols: list[str], start: date, until: date, adjustment: str) -> dict[str, SymbolHistory]:
+    def _fetch_bars(self, symbols: list[str], start: date, until: date, adjustment: str) -> dict[str, SymbolHistory]:
+        """Every page of one query."""
         query = {
             "symbols": ",".join(symbols),
             "timeframe": "1Day",
@@ -86,28 +92,28 @@ class AlpacaSource:
         pages: dict[str, list[SymbolHistory]] = {}
         tokens: list[str | None] = [None]
         while True:
-            bars, token = self._patience.call(partial(self._page, query | {"page_token": tokens[-1]}))
+            bars, token = self._backoff.call(partial(self._fetch_page, query | {"page_token": tokens[-1]}))
             for symbol, page in bars.items():
                 pages.setdefault(symbol, []).append(page)
             if not token:
-                return {symbol: joined(*parts) for symbol, parts in pages.items()}
+                return {symbol: concatenate(*parts) for symbol, parts in pages.items()}
             if token in tokens:
                 raise FetchError("Alpaca sent the same page twice. Try again later.")
             tokens.append(token)
 
-    def _page(self, query: dict[str, Any]) -> tuple[dict[str, SymbolHistory], str | None]:
+    def _fetch_page(self, query: dict[str, Any]) -> tuple[dict[str, SymbolHistory], str | None]:
         try:
             answer = self._client.get("/stocks/bars", query)
             bars = {symbol: _history(rows) for symbol, rows in (answer["bars"] or {}).items() if rows}
             return bars, answer.get("next_page_token")
         except APIError as error:
-            raise self._explain(error.status_code, str(error)[:200].strip()) from None
+            raise self._error_for(error.status_code, str(error)[:200].strip()) from None
         except (ValueError, KeyError, TypeError, AttributeError):
             raise FetchError("Alpaca's answer could not be read. Try again later.") from None
         except requests.RequestException as error:
             raise Outage(f"Alpaca did not answer ({type(error).__name__}). Check the network, and try again.") from None
 
-    def _explain(self, status: int, body: str) -> Exception:
+    def _error_for(self, status: int, body: str) -> Exception:
         if status == 429:
             return RateLimited("Alpaca is limiting requests. Try again in a minute.")
         if status == 403 and "subscription" in body:
@@ -126,17 +132,22 @@ def _unknown(symbol: str) -> UnknownSymbol:
 def _history(rows: list[dict[str, Any]]) -> SymbolHistory:
     """A bar is stamped with midnight in New York, which in UTC is the same day."""
     dates = np.array([row["t"][:10] for row in rows], dtype="datetime64[D]")
-    return from_columns(dates, {field: np.array([row.get(key) for row in rows], float) for field, key in _KEYS.items()})
+    return from_columns(
+        dates, {field: np.array([row.get(key) for row in rows], float) for field, key in _JSON_KEYS.items()}
+    )
 
 
-def _combined(by_split: SymbolHistory, by_all: SymbolHistory, raw: SymbolHistory) -> SymbolHistory:
-    """Splits are read from where raw and adjusted closes part, so they always agree with the prices."""
-    values = by_split.values
-    values[ADJ_CLOSE] = by_all.values[CLOSE]
+def _combined(split_adjusted: SymbolHistory, fully_adjusted: SymbolHistory, raw: SymbolHistory) -> SymbolHistory:
+    """One history from Alpaca's three, which must have the same days.
+
+    A split is read from a step in the ratio of raw to split-adjusted closes, so it always agrees with the prices.
+    """
+    values = split_adjusted.values
+    values[ADJ_CLOSE] = fully_adjusted.values[CLOSE]
     with np.errstate(divide="ignore", invalid="ignore"):
-        sizes = -np.diff(np.log(raw.values[CLOSE] / values[CLOSE]))
-    for row in np.flatnonzero(np.isfinite(sizes) & (np.abs(sizes) > _SMALLEST_SPLIT)):
-        ratio = np.exp(abs(sizes[row]))
-        simple = Fraction(ratio).limit_denominator(1 if abs(ratio / round(ratio) - 1) < 0.01 else 20)
-        values[SPLIT, row + 1] = float(simple if sizes[row] > 0 else 1 / simple)
-    return tidy(by_split)
+        log_ratios = -np.diff(np.log(raw.values[CLOSE] / values[CLOSE]))
+    for row in np.flatnonzero(np.isfinite(log_ratios) & (np.abs(log_ratios) > _SMALLEST_SPLIT)):
+        measured = float(np.exp(log_ratios[row]))
+        is_whole = is_near_whole_ratio(measured, _WHOLE_RATIO_TOLERANCE)
+        values[SPLIT, row + 1] = nearest_split_ratio(measured, whole=is_whole)
+    return tidy(split_adjusted)

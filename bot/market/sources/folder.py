@@ -13,34 +13,35 @@ from bot.core.config import MAX_SYMBOLS, DataSettings
 from bot.core.errors import BadInput, suggest
 from bot.core.files import write_atomically
 from bot.core.workspace import Workspace
-from bot.market.bar_store import Origin
+from bot.market.bar_file import Origin
 from bot.market.calendar import Calendar
+from bot.market.reader.file_format import FileFormat
 from bot.market.reader.price_file import EXTENSION, PriceFile, symbol_in_name
-from bot.market.reader.style import FileFormat
 from bot.market.sources.source import Answers, FetchError, UnknownSymbol, UnreadableFile
 from bot.market.symbol_history import Finding, FindingKind, SymbolHistory
 
-_READ_AHEAD = 4
+_READ_AHEAD = 4  # files that are parsed in other threads while the caller stores the one before
 
 
 class FolderSource:
-    """The folder as it was when this was made."""
+    """The price files in `data.path`. The folder is listed once, when this is made."""
 
     def __init__(self, workspace: Workspace, settings: DataSettings, calendar: Calendar) -> None:
         self.folder = workspace.root / Path(settings.path).expanduser()
         self._calendar = calendar
-        self._style = FileFormat(calendar.zone, settings.dates, settings.decimal)
+        self._file_format = FileFormat(calendar.zone, settings.dates, settings.decimal)
         self._settings = f"{settings.path} {calendar.zone} {settings.dates} {settings.decimal}"
         self._stamps = _stamps(self.folder)
-        self._files: dict[str, list[str]] = {}
-        self._named: dict[str, list[str]] = {}  # by the file's name alone, for a symbol that is asked for
-        for name, inside in self._index(workspace.cache / "files.json").items():
-            own = symbol_in_name(Path(name))
-            if own:
-                self._named.setdefault(own, []).append(name)
+        self._files: dict[str, list[str]] = {}  # for each symbol, the names of the files that hold it
+        # The same, going by file names alone. It is tried for a symbol that is asked for and that no file holds.
+        self._files_by_name: dict[str, list[str]] = {}
+        for name, in_content in self._index(workspace.cache / "files.json").items():
+            in_name = symbol_in_name(Path(name))
+            if in_name:
+                self._files_by_name.setdefault(in_name, []).append(name)
             # A broken AAPL.csv is still a symbol, and must be reported. notes.txt is not.
-            is_symbol = inside is not None or name.startswith(f"{own}.csv")
-            for symbol in inside or ([own] if own and is_symbol else []):
+            is_symbol = in_content is not None or name.startswith(f"{in_name}.csv")
+            for symbol in in_content or ([in_name] if in_name and is_symbol else []):
                 self._files.setdefault(symbol, []).append(name)
 
     def symbols(self) -> list[str]:
@@ -51,7 +52,7 @@ class FolderSource:
         return Origin("files", self._settings, " ".join(stamps))
 
     def fetch(self, starts: Mapping[str, date | None], until: date) -> Answers:
-        wanted: dict[str, list[str]] = {}
+        wanted: dict[str, list[str]] = {}  # for each file, the symbols to take from it
         for symbol in starts:
             names = self._files_of(symbol)
             if len(names) == 1:
@@ -59,7 +60,7 @@ class FolderSource:
             elif names:
                 yield symbol, UnreadableFile(f"{names[0]} and {names[1]} both hold {symbol}. Remove one of them.")
             else:
-                yield symbol, UnknownSymbol(self.missing(symbol))
+                yield symbol, UnknownSymbol(self.explain_missing(symbol))
         with ThreadPoolExecutor(2) as pool:
             reading: deque[Future[dict[str, SymbolHistory | FetchError]]] = deque()
             for name, symbols in wanted.items():
@@ -69,7 +70,8 @@ class FolderSource:
             while reading:
                 yield from reading.popleft().result().items()
 
-    def missing(self, symbol: str = "SYMBOL") -> str:
+    def explain_missing(self, symbol: str = "SYMBOL") -> str:
+        """The message for a symbol that has no file or, with no argument, for a folder that has none."""
         if not self.folder.is_dir():
             return f"There is no folder {self.folder}. Put {symbol}.csv in it, or correct data.path in config/bot.toml."
         hint = suggest(symbol, self._files) if symbol != "SYMBOL" else ""
@@ -77,15 +79,16 @@ class FolderSource:
 
     def _files_of(self, symbol: str) -> list[str]:
         """A file with exactly the symbol's name outranks others that hold it."""
-        names = self._files.get(symbol) or self._named.get(symbol, [])
+        names = self._files.get(symbol) or self._files_by_name.get(symbol, [])
         return [name for name in names if EXTENSION.sub("", name).upper() == symbol] or names
 
     def _read(self, name: str, symbols: list[str]) -> dict[str, SymbolHistory | FetchError]:
         try:
-            histories = PriceFile(self.folder / name, self._style).histories()
+            histories = PriceFile(self.folder / name, self._file_format).histories()
         except BadInput as error:
             return dict.fromkeys(symbols, UnreadableFile(str(error)))
-        saved = datetime.fromtimestamp(self._stamps[name][1] / 1e9, UTC)
+        _, modified_ns, _ = self._stamps[name]
+        saved = datetime.fromtimestamp(modified_ns / 1e9, UTC)
         only = next(iter(histories.values())) if len(histories) == 1 else None
         answers: dict[str, SymbolHistory | FetchError] = {}
         for symbol in symbols:
@@ -94,27 +97,31 @@ class FolderSource:
         return answers
 
     def _index(self, cache: Path) -> dict[str, list[str] | None]:
-        """The symbols named inside each file; None for a file that holds no table of prices."""
+        """The symbols named inside each file; None for a file that holds no table of prices.
+
+        `cache` keeps [stamp, symbols] for each file, so that only those that have changed are opened.
+        """
         try:
             before = json.loads(cache.read_bytes())[self._settings]
         except (OSError, ValueError, KeyError):
             before = {}
         index: dict[str, Any] = {}
         for name, stamp in self._stamps.items():
-            index[name] = before[name] if before.get(name, [None])[0] == stamp else [stamp, self._inside(name)]
+            is_unchanged = name in before and before[name][0] == stamp
+            index[name] = before[name] if is_unchanged else [stamp, self._symbols_inside(name)]
         if index != before:
             write_atomically(cache, json.dumps({self._settings: index}), durable=False)
-        return {name: inside for name, (_, inside) in index.items()}
+        return {name: in_content for name, (_, in_content) in index.items()}
 
-    def _inside(self, name: str) -> list[str] | None:
+    def _symbols_inside(self, name: str) -> list[str] | None:
         try:
-            return PriceFile(self.folder / name, self._style).symbols()
+            return PriceFile(self.folder / name, self._file_format).symbols()
         except BadInput:  # reported when the file is fetched under its own name
             return []
 
 
 def without_unfinished(history: SymbolHistory | None, saved: datetime, calendar: Calendar) -> SymbolHistory | None:
-    """A file saved during a session holds that day's bar so far, however much later it is read."""
+    """The history without its last bar, if the file was `saved` on that day before the close."""
     if not history or history.day(-1) != calendar.today(saved):
         return history
     day = history.day(-1)
@@ -123,10 +130,11 @@ def without_unfinished(history: SymbolHistory | None, saved: datetime, calendar:
     found = Finding(
         day, day, FindingKind.UNFINISHED, "the file was saved before that day's close, so the row was left out"
     )
-    return history.take(slice(-1)).noting([found])
+    return history.take(slice(-1)).with_findings([found])
 
 
 def _stamps(folder: Path) -> dict[str, list[int]]:
+    """For each price file, what shows that it has changed: [size, modification time, change time], in bytes and ns."""
     if not folder.is_dir():
         return {}
     with os.scandir(folder) as entries:

@@ -6,7 +6,7 @@ from typing import Protocol, TypeVar
 
 from bot.core.clock import Clock
 from bot.core.secrets import redact
-from bot.market.bar_store import Origin
+from bot.market.bar_file import Origin
 from bot.market.symbol_history import SymbolHistory
 
 T = TypeVar("T")
@@ -21,11 +21,11 @@ class FetchError(Exception):
 
 
 class UnknownSymbol(FetchError):
-    pass
+    """The source has no such symbol, so it is probably misspelt."""
 
 
 class UnreadableFile(FetchError):
-    pass
+    """The symbol has a price file, but it gives no bars."""
 
 
 class Outage(FetchError):
@@ -33,7 +33,7 @@ class Outage(FetchError):
 
 
 class RateLimited(Outage):
-    pass
+    """The vendor has had too many requests. This is the one failure that is waited out."""
 
 
 Answers = Iterator[tuple[str, SymbolHistory | FetchError]]
@@ -41,14 +41,24 @@ Answers = Iterator[tuple[str, SymbolHistory | FetchError]]
 
 class Source(Protocol):
     def origin(self, symbol: str) -> Origin:
-        """What would be stored with the symbol's bars. One with a stamp is read whole, and only when that changes."""
+        """The origin to store with the symbol's bars.
+
+        If it has a stamp, as a file's does, the symbol is fetched only when the stamp changes, and then whole.
+        """
 
     def fetch(self, starts: Mapping[str, date | None], until: date) -> Answers:
-        """Each symbol's tidied bars from its start (None for all), without any that is unfinished."""
+        """Yield each symbol with its bars, or with the reason that it has none.
+
+        `starts` gives each symbol's first day, or None for its whole history. The bars have been through `tidy`, and
+        none of them is unfinished.
+        """
 
 
 class Backoff:
-    """Waits out a rate limit, and stops calling a vendor that keeps failing. One serves one refresh."""
+    """Retries after a rate limit, and stops calling a vendor that keeps failing (a circuit breaker).
+
+    `waits` are the seconds to wait before each retry. Once it has stopped it stays so: make one for each refresh.
+    """
 
     def __init__(self, clock: Clock, waits: tuple[float, ...]) -> None:
         self._clock, self._waits = clock, waits

@@ -16,13 +16,13 @@ from yfinance.data import YfData
 
 from bot.core.clock import Clock
 from bot.core.config import DataSettings
-from bot.market.bar_store import Origin
+from bot.market.bar_file import Origin
 from bot.market.cleaning.adjust import add_missing_dividends
 from bot.market.exchanges import foreign_exchange
 from bot.market.sources.source import Answers, Backoff, FetchError, Outage, RateLimited, UnknownSymbol
 from bot.market.symbol_history import SymbolHistory, from_columns, tidy
 
-_WAITS = (2, 6, 18)
+_WAITS = (2, 6, 18)  # seconds before each retry after a rate limit
 _COLUMNS = {
     "open": "Open",
     "high": "High",
@@ -38,8 +38,8 @@ _COLUMNS = {
 class YahooSource:
     def __init__(self, settings: DataSettings, clock: Clock, cache: Path) -> None:
         self._settings = settings
-        self._patience = Backoff(clock, _WAITS)
-        self._session = _stand_in(settings.url) if settings.url else None
+        self._backoff = Backoff(clock, _WAITS)
+        self._session = _stand_in_session(settings.url) if settings.url else None
         yfinance.config.debug.hide_exceptions = False
         yfinance.set_tz_cache_location(str(cache / "yfinance"))
         logging.getLogger("yfinance").setLevel(logging.CRITICAL)  # its failures are raised, and reported once
@@ -50,15 +50,14 @@ class YahooSource:
     def fetch(self, starts: Mapping[str, date | None], until: date) -> Answers:
         for symbol, start in starts.items():
             try:
-                yield symbol, self._patience.call(partial(self._history, symbol, start)).until(until)
+                yield symbol, self._backoff.call(partial(self._history, symbol, start)).until(until)
             except FetchError as error:
                 yield symbol, error
 
     def _history(self, symbol: str, start: date | None) -> SymbolHistory:
         YfData.cache_get.cache_clear()  # it would serve a failed answer for as long as the process lives
-        name = symbol if foreign_exchange(symbol) or symbol[-2:-1] != "." else symbol.replace(".", "-")
         try:
-            frame = yfinance.Ticker(name, session=self._session).history(
+            frame = yfinance.Ticker(_yahoo_spelling(symbol), session=self._session).history(
                 start=str(start or self._settings.start),
                 auto_adjust=False,
                 actions=True,
@@ -67,25 +66,31 @@ class YahooSource:
             columns = {field: frame[name].to_numpy(float) for field, name in _COLUMNS.items()}
             dates = frame.index.tz_localize(None).to_numpy()
         except Exception as error:  # noqa: BLE001 - yfinance lets its transport's and parser's errors through
-            raise _explain(symbol, error) from None
+            raise _as_fetch_error(symbol, error) from None
         return add_missing_dividends(tidy(from_columns(dates, columns)))
 
 
-def _explain(symbol: str, error: Exception) -> FetchError:
+def _yahoo_spelling(symbol: str) -> str:
+    """Yahoo writes a share class after a dash, as in BRK-B, and an exchange after a dot, as in VOD.L."""
+    has_share_class = symbol[-2:-1] == "." and not foreign_exchange(symbol)
+    return symbol.replace(".", "-") if has_share_class else symbol
+
+
+def _as_fetch_error(symbol: str, error: Exception) -> FetchError:
     if isinstance(error, exceptions.YFRateLimitError):
         return RateLimited("Yahoo is limiting requests. Try again in a few minutes.")
-    # For an unknown symbol yfinance asks for a quote as well, and lets that refusal through.
+    # For an unknown symbol yfinance asks for a quote as well, and raises that request's 401 or 404.
     status = getattr(getattr(error, "response", None), "status_code", None)
     is_missing = isinstance(error, exceptions.YFTickerMissingError) and "status_code" not in str(error)
     if is_missing or status in (401, 404):
         return UnknownSymbol(f"Yahoo has no bars for {symbol}. Check the spelling, and any suffix such as .BK.")
-    if isinstance(error, OSError) and not isinstance(error, ValueError):
+    if isinstance(error, OSError) and not isinstance(error, ValueError):  # requests' error for bad JSON is both
         return Outage(f"Yahoo did not answer ({type(error).__name__}). Check the network, and try again.")
     return FetchError(f"Yahoo's answer could not be read ({type(error).__name__}). Try again later.")
 
 
-def _stand_in(url: str) -> requests.Session:
-    """A session whose every request, a redirected one too, goes to `url`."""
+def _stand_in_session(url: str) -> requests.Session:
+    """A session that sends every request, even a redirected one, to the fake server at `url`."""
 
     class Rerouted(HTTPAdapter):
         def send(self, request: requests.PreparedRequest, *arguments: Any, **options: Any) -> requests.Response:

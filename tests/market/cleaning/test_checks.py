@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bot.market.cleaning.checks import checked
+from bot.market.cleaning.checks import flag_suspect_bars
 from bot.market.symbol_history import ADJ_CLOSE, CLOSE, HIGH, LOW, OPEN, SPLIT, SUSPECT, VOLUME, FindingKind
 from tests.market.helpers import half_year, history_of
 
@@ -11,7 +11,7 @@ PRICES = slice(ADJ_CLOSE + 1)
 
 
 def rows_under(history, *kinds):
-    return np.flatnonzero(checked(history).under(set(kinds) or SUSPECT)).tolist()
+    return np.flatnonzero(flag_suspect_bars(history).flagged(set(kinds) or SUSPECT)).tolist()
 
 
 @pytest.fixture

@@ -11,8 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from bot.core.errors import BadInput
+from bot.market.reader.file_format import FileFormat
 from bot.market.reader.price_file import MAX_BYTES, PriceFile, symbol_in_name
-from bot.market.reader.style import FileFormat
 from bot.market.symbol_history import ADJ_CLOSE, CLOSE, DIVIDEND, SPLIT, VOLUME, FindingKind
 from tests.market.helpers import NEW_YORK
 

@@ -6,17 +6,20 @@ from zoneinfo import ZoneInfo
 
 @dataclass(frozen=True)
 class FileFormat:
+    """What a file may not show by itself. None leaves it to be worked out from the file."""
+
     zone: ZoneInfo  # the exchange's, for time stamps
     dates: str | None = None  # day-first | month-first
     decimal: str | None = None  # point | comma
 
 
 class Unreadable(Exception):
-    """The cause and the cure, without the file's name. `line` counts from 1."""
+    """A file cannot be read. The message has the cause and the cure; `PriceFile` adds the name. Lines count from 1."""
 
     def __init__(self, message: str, line: int | None = None) -> None:
         super().__init__(f"line {line}: {message}" if line else message)
 
 
 def how_to_choose(option: str, one: str, other: str) -> str:
+    """The sentence that ends a message about an ambiguous file."""
     return f'Give `data import` --{option} {one} or --{option} {other}, or set {option} = "{one}" under [data].'
