@@ -1,7 +1,9 @@
 # Build from the top of the checkout: docker build -f deploy/Dockerfile -t paperbot .
 FROM python:3.12-slim
 
-RUN --mount=type=bind,target=/source,rw pip install --no-cache-dir /source \
+# The pins give every build the tested versions. The import fails the build if TensorFlow cannot start all the same.
+RUN --mount=type=bind,target=/source,rw pip install --no-cache-dir --constraint /source/constraints.txt /source \
+    && python -c "import tensorflow" \
     && useradd --uid 1000 --create-home paperbot \
     && install -d -o paperbot /workspace
 
