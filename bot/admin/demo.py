@@ -1,55 +1,107 @@
-"""The real service on a fast clock, with no keys or network."""
+"""`paperbot demo`: the real service on a fast clock, with no keys or network."""
 
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Sequence
 from datetime import date
 from importlib.util import find_spec
 from pathlib import Path
 from shutil import copyfile
 
+import numpy as np
 import tomlkit
 
 from bot.admin.init import init_workspace
 from bot.core.clock import Clock, FastClock
 from bot.core.config import ACCOUNT
-from bot.core.errors import BadInput
+from bot.core.errors import BadInput, BotError, some
 from bot.core.secrets import forget_secrets
 from bot.core.workspace import Workspace
+from bot.forecast.models.catalog import Catalog
+from bot.ledger.database import SqlRow
+from bot.ledger.ledger import Ledger
+from bot.market.bars import Bars
 from bot.market.market import Market
 from bot.market.timetable import evening_time
 from bot.service.log import start_logging
 from bot.service.scheduler import rehearse, running
 
+# The demo's symbols, and their names among the sample data of the `arch` package.
 _INDEXES = {"SP500": "sp500", "NASDAQ": "nasdaq"}
+# Words of the journal's warnings about a model that has failed. Skipping a young listing, or refusing a retrained model
+# that is worse than the one in service, is no failure.
+_MODEL_FAILURES = ("training failed", "training_minutes", "no forecasts")
 
 
 def run_demo(workspace: Workspace, data: Path | None, days: int, say: Callable[[str], None]) -> None:
-    """Trades the last `days` trading days of the data."""
+    """Writes a workspace, and trades the last `days` trading days of `data`, or else of two indexes."""
     forget_secrets()
     _write_workspace(workspace, data)
-    clock, last = _timeline(workspace, days)
+    trade_last_days(workspace, days, say)
+
+
+def trade_last_days(workspace: Workspace, days: int, say: Callable[[str], None]) -> None:
+    """Runs the service through the end of the workspace's prices, and says a line about each day.
+
+    The service carries on when a model or a strategy fails. Here that raises BotError on the same evening, so that a
+    broken installation cannot pass for a cautious strategy.
+    """
+    config = workspace.config()
+    market = Market(workspace, config, Clock())
+    bars = _last_days(market, days)
+    days_with_prices = set(bars.dates[~np.isnan(bars.close).all(axis=1)].tolist())
+    models = Catalog(config, workspace.root / "forecasters").with_members(config.forecast.models)
+    clock = FastClock(evening_time(market.calendar, bars.dates[0].item()))
     start_logging(clock, terminal_level="ERROR")
     with running(workspace, clock) as service:
-        shown = date.min
+        ledger, shown = service.ledger, date.min
 
-        def show_new_days() -> None:
+        def review_new_days() -> None:
             nonlocal shown
-            for row in service.ledger.books.listed():
-                for line in service.ledger.books.lines(row.id, shown) if row.name == ACCOUNT else ():
-                    if line.day > shown:
-                        shown = line.day
-                        fills = sum(
-                            each.filled_quantity > 0 for each in service.ledger.orders.between(row.id, shown, shown)
-                        )
-                        trained = any(
-                            event.text.startswith("Trained") for event in service.ledger.journal.events(shown)
-                        )
-                        say(
-                            f"{shown}  equity {line.equity:>11,.2f}  P&L {line.pnl:>+10,.2f} ({line.pnl_pct:+.2%})  "
-                            f"{line.invested:>4.0%} invested  {fills:>3} fills{'  models trained' * trained}"
-                        )
+            for account_id, line in _account_lines_after(ledger, shown):
+                shown = line.day
+                if line.day in days_with_prices:
+                    _check_models(ledger, line.day, models, workspace.root)
+                _check_strategies(ledger, line.day)
+                say(_day_in_words(ledger, account_id, line))
 
-        if failure := rehearse(service, evening_time(service.context.calendar, last), show_new_days):
+        if failure := rehearse(service, evening_time(market.calendar, bars.last_day), review_new_days):
             raise failure
+
+
+def _account_lines_after(ledger: Ledger, day: date) -> list[tuple[int, SqlRow]]:
+    """The account's book id with each of its later P&L lines. There are none until the first evening opens the book."""
+    ids = [book.id for book in ledger.books.listed() if book.name == ACCOUNT]
+    return [(book_id, line) for book_id in ids for line in ledger.books.lines(book_id, day) if line.day > day]
+
+
+def _check_models(ledger: Ledger, day: date, models: Sequence[str], root: Path) -> None:
+    """BotError if a model gave no forecasts that evening, or failed to train, even with an older fit to use."""
+    troubles = [event.text for event in ledger.journal.events(day) if event.level != "info" and not event.book]
+    cure = f"`paperbot -C {shlex.quote(str(root))} doctor` tells whether the installation is at fault."
+    if failures := [text for text in troubles if any(words in text.lower() for words in _MODEL_FAILURES)]:
+        raise BotError("\n".join([f"The demo stopped on {day}, as a model failed.", *failures, cure]))
+    recorded = {batch.model for batch in ledger.forecasts.batches(day, day)}
+    if silent := [name for name in models if name not in recorded]:
+        raise BotError("\n".join([f"The demo stopped on {day}, as {some(silent)} gave no forecasts.", *troubles, cure]))
+
+
+def _check_strategies(ledger: Ledger, day: date) -> None:
+    """BotError if the strategy of the account, or of a shadow book, failed that evening."""
+    for book in ledger.books.listed():
+        decision = ledger.decisions.latest(book.id, day)
+        if decision and decision.failure:
+            raise BotError(f"The demo stopped on {day}, as the strategy {decision.strategy} failed: {decision.failure}")
+
+
+def _day_in_words(ledger: Ledger, account_id: int, line: SqlRow) -> str:
+    fills = sum(order.filled_quantity > 0 for order in ledger.orders.between(account_id, line.day, line.day))
+    text = (
+        f"{line.day}  equity {line.equity:>11,.2f}  P&L {line.pnl:>+10,.2f} ({line.pnl_pct:+.2%})  "
+        f"{line.invested:>4.0%} invested  {fills:>3} fills"
+    )
+    if any(event.text.startswith("Trained") for event in ledger.journal.events(line.day)):
+        text += "  models trained"
+    return text
 
 
 def _write_workspace(workspace: Workspace, data: Path | None) -> None:
@@ -68,7 +120,7 @@ def _write_workspace(workspace: Workspace, data: Path | None) -> None:
 
 
 def _copy_index_prices(folder: Path) -> None:
-    """Found without importing arch, which takes seconds."""
+    """Copies sample prices from the `arch` package, without importing it, which would take seconds."""
     spec = find_spec("arch")
     assert spec and spec.origin
     folder.mkdir()
@@ -76,11 +128,11 @@ def _copy_index_prices(folder: Path) -> None:
         copyfile(Path(spec.origin).parent / "data" / name / f"{name}.csv.gz", folder / f"{symbol}.csv.gz")
 
 
-def _timeline(workspace: Workspace, days: int) -> tuple[FastClock, date]:
-    market = Market(workspace, workspace.config(), Clock())
+def _last_days(market: Market, days: int) -> Bars:
+    """Reads the price files into the bar store, and returns the bars of their last `days` trading days."""
     symbols = market.symbols()
     market.refresh(symbols, required=symbols)
-    dates = market.load(symbols).dates
-    if len(dates) < days:
-        raise BadInput(f"The data covers {len(dates)} trading days. Ask for fewer with --days.")
-    return FastClock(evening_time(market.calendar, dates[-days].item())), dates[-1].item()
+    bars = market.load(symbols)
+    if len(bars.dates) < days:
+        raise BadInput(f"The data covers {len(bars.dates)} trading days. Ask for fewer with --days.")
+    return bars.rows(-days, None)

@@ -1,4 +1,7 @@
-"""Is the set-up sound? Each check stands alone, so that one run names every fault."""
+"""`paperbot doctor`: checks of the installation and a workspace.
+
+Each check stands alone, so that one run names every fault.
+"""
 
 import os
 import shutil
@@ -12,11 +15,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from bot.admin.status import broker_in_words
+from bot.admin.trial_training import train_tiny_networks
 from bot.core.clock import Clock
 from bot.core.config import Config
 from bot.core.errors import BotError, some
 from bot.core.secrets import ALERT_URLS, PING_URL, redact
-from bot.core.workers.executor import Executor
+from bot.core.workers.executor import Executor, Failure, TaskGroup
 from bot.core.workspace import Workspace
 from bot.forecast.lifecycle.manager import ModelManager
 from bot.ledger.database import LedgerError
@@ -32,10 +36,17 @@ if TYPE_CHECKING:
 
 LEAST_FREE_BYTES = 200_000_000
 MOST_CLOCK_ERROR = timedelta(minutes=1)
+TRAINING_SECONDS = 300  # the first import of TensorFlow can take minutes on a slow disk
+_READABLE_BY_OTHERS = 0o044  # as bits of a file's mode
+# The flags with which Alpaca marks an account that takes no orders.
 _BLOCKS = ("account_blocked", "trading_blocked", "trade_suspended_by_user")
+_REINSTALL = (
+    "To get the tested versions, run `pip install --force-reinstall --constraint constraints.txt .` in paperbot's "
+    "clone. docs/install.md lists the systems that it runs on."
+)
 
 Result = Literal["ok", "warning", "failed", "skipped"]
-Verdict = tuple[Result, str]
+Verdict = tuple[Result, str]  # the text says what was found and, for a fault, its cure
 
 
 class CheckResult(NamedTuple):
@@ -44,27 +55,41 @@ class CheckResult(NamedTuple):
     detail: str
 
 
-def examine(workspace: Workspace, *, test_alert: bool = False) -> list[CheckResult]:
-    """Places no order, and stores nothing but fresh bars."""
+def examine(
+    workspace: Workspace, *, test_alert: bool = False, least_free_bytes: int = LEAST_FREE_BYTES
+) -> list[CheckResult]:
+    """Runs every check. Places no order, and stores nothing but fresh bars."""
     if not workspace.config_file.is_file():
-        workspace.config()  # says that this is no workspace
-    with Executor() as executor:
+        workspace.config()  # raises, saying that this is no workspace
+    with Executor() as executor, TaskGroup[str](executor, TRAINING_SECONDS) as trial:
+        # TensorFlow takes seconds to start, so the trial runs in its worker while the other checks are made.
+        trial.add("training", train_tiny_networks)
         doctor = _Doctor(workspace, executor)
-        config = _finding("config", doctor.config)
-        with_config = (doctor.strategies, doctor.keys, doctor.data, doctor.calendar, doctor.clock)
+        results = [_run_check("config", doctor.config)]
+        has_config = results[0].result == "ok"
+        for check in (doctor.strategies, doctor.keys, doctor.data, doctor.calendar, doctor.clock):
+            if has_config:
+                results.append(_run_check(check.__name__, check))
+            else:
+                results.append(CheckResult(check.__name__, "skipped", "Needs the config."))
         return [
-            config,
-            *(
-                _finding(check.__name__, check if config.result == "ok" else lambda: ("skipped", "Needs the config."))
-                for check in with_config
-            ),
-            _finding("disk", doctor.disk),
-            _finding("ledger", doctor.ledger),
-            _finding("alerts", lambda: doctor.alerts(test_alert)),
+            *results,
+            _run_check("disk", lambda: doctor.disk(least_free_bytes)),
+            _run_check("ledger", doctor.ledger),
+            _run_check("alerts", lambda: doctor.alerts(test_alert)),
+            _run_check("training", lambda: _await_training(trial)),
         ]
 
 
-def _finding(name: str, check: Callable[[], Verdict]) -> CheckResult:
+def _await_training(trial: TaskGroup[str]) -> Verdict:
+    """Waits for the outcome of `train_tiny_networks`, which is the group's one task."""
+    [(_, outcome)] = trial
+    if isinstance(outcome, Failure):
+        return "failed", f"Networks cannot be trained: {outcome.reason.rstrip('.')}. {_REINSTALL}"
+    return "ok", f"A tiny LSTM and GRU trained and forecast, with TensorFlow {outcome}."
+
+
+def _run_check(name: str, check: Callable[[], Verdict]) -> CheckResult:
     try:
         result, detail = check()
     except (BotError, OSError) as error:
@@ -73,6 +98,8 @@ def _finding(name: str, check: Callable[[], Verdict]) -> CheckResult:
 
 
 class _Doctor:
+    """The checks of a workspace, one method each. A check that raises BotError or OSError has failed."""
+
     def __init__(self, workspace: Workspace, executor: Executor) -> None:
         self._workspace, self._executor = workspace, executor
         self._hours: MarketHours | None = None  # set by `keys`, if Alpaca answers
@@ -103,7 +130,7 @@ class _Doctor:
             return "failed", f"The account takes no orders: {some(blocks)}. Lift that on Alpaca's site."
         if any(row.venue.startswith("alpaca:") and row.venue != f"alpaca:{account['id']}" for row in self._books):
             return "warning", "The keys belong to another account than the ledger's. The service will start a new book."
-        if os.name == "posix" and env_file.exists() and env_file.stat().st_mode & 0o044:
+        if os.name == "posix" and env_file.exists() and env_file.stat().st_mode & _READABLE_BY_OTHERS:
             return "warning", f"{broker} accepts the keys, but other users can read them. Run `chmod 600 {env_file}`."
         return "ok", f"{broker} accepts the keys."
 
@@ -111,7 +138,7 @@ class _Doctor:
         market, symbols, day = self._market, self._market.symbols(), self._market.last_complete_day()
         wanted = tuple(dict.fromkeys([*symbols, *self._models.extra_symbols(self._config.forecast.models)]))
         problems, bars = market.refresh(wanted, required=wanted), market.load(wanted, until=day)
-        cause = "".join(f" {symbol}: {why}" for symbol, why in list(problems.items())[:1])
+        cause = next((f" {symbol}: {why}" for symbol, why in problems.items()), "")  # the first stands for all
         if np.isnan(bars.close).all():
             return "failed", f"There are no bars up to {day}.{cause}"
         self._models.check_history(self._config.forecast.models, bars, symbols)
@@ -148,14 +175,14 @@ class _Doctor:
         text = f"{abs(error.total_seconds()):,.0f} s {'behind' if error > timedelta() else 'ahead of'} Alpaca's."
         return ("failed", f"{text} {cure}") if abs(error) > MOST_CLOCK_ERROR else ("ok", text)
 
-    def disk(self) -> Verdict:
+    def disk(self, least_free_bytes: int) -> Verdict:
         workspace = self._workspace
         folders = [folder if folder.exists() else workspace.root for folder in (workspace.state, workspace.logs)]
         for folder in folders:
             with TemporaryFile(dir=folder, buffering=0) as probe:
                 probe.write(b"paperbot")
         free = min(shutil.disk_usage(folder).free for folder in folders)
-        if free < LEAST_FREE_BYTES:
+        if free < least_free_bytes:
             return "failed", f"Only {free / 1e6:,.0f} MB are free. Make room; state/cache can be deleted."
         return "ok", f"{free / 1e9:,.1f} GB free."
 

@@ -16,7 +16,7 @@ PAPERBOT_PING_URL=
 
 
 def init_workspace(workspace: Workspace, broker: str = "simulator") -> tuple[list[Path], list[Path]]:
-    """Overwrites nothing. Returns the files written, and those that were there already."""
+    """Copies in the starter files, overwriting nothing. Returns those written, and those that were there already."""
     starter = starter_files()
     shipped = [*starter.glob("config/**/*.toml"), *starter.glob("strategies/*.py")]
     texts = {workspace.root / path.relative_to(starter): path.read_text("utf-8") for path in sorted(shipped)}
@@ -27,7 +27,7 @@ def init_workspace(workspace: Workspace, broker: str = "simulator") -> tuple[lis
     written = [path for path in texts if path not in kept]
     for path in written:
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.touch(0o600 if path.name == ".env" else 0o666)
+        path.touch(0o600 if path.name == ".env" else 0o666)  # only the owner may read the keys
         path.write_text(texts[path], "utf-8")
     workspace.logs.mkdir(exist_ok=True)
     return written, kept

@@ -17,13 +17,14 @@ def doctor(
     as_json: AsJson = False,
     as_csv: AsCsv = False,
 ) -> None:
-    """Check the config, keys, data, calendar, clock, disk, ledger and alerts. Exits 1 if any is unsound."""
+    """Check the config, keys, data, calendar, clock, disk, ledger, alerts and training. Exits 1 if any is unsound."""
     from bot.admin.doctor import examine
     from bot.cli.output import print_table
 
-    findings = examine(workspace_of(context), test_alert=send_alert)
-    print_table([finding._asdict() for finding in findings], as_json=as_json, as_csv=as_csv)
-    raise typer.Exit(any(finding.result == "failed" for finding in findings))
+    checks = examine(workspace_of(context), test_alert=send_alert)
+    print_table([check._asdict() for check in checks], as_json=as_json, as_csv=as_csv)
+    if any(check.result == "failed" for check in checks):
+        raise typer.Exit(1)
 
 
 @app.command(epilog="Example: paperbot backup --to /mnt/usb/paperbot.zip")

@@ -23,7 +23,7 @@ def demo(
     days: Annotated[int, typer.Option(min=1, metavar="N", help="How many trading days.")] = 60,
     into: Annotated[Path | None, typer.Option(metavar="DIR", help="A new folder; a temporary one if left out.")] = None,
 ) -> None:
-    """Run the real service on past prices, with no keys or network."""
+    """Run the real service on past prices, with no keys or network. Exits 1 if a model or strategy fails."""
     from tempfile import mkdtemp
 
     from bot.admin.demo import run_demo

@@ -1,10 +1,12 @@
 import json
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from bot.admin.doctor import examine
 from bot.ledger.ledger import ledger_path
+from tests.admin.broken_tensorflow import CRASHES, RAISES, with_tensorflow
 from tests.fakes.inbox import TOKEN
 from tests.rig import MON, TUE, steady_bars
 from tests.support import paperbot
@@ -26,7 +28,7 @@ def rig(make_rig, alpaca, inbox, monkeypatch):
 def test_a_sound_set_up_passes_and_starts_no_ledger(rig, inbox):
     rows = json.loads(paperbot(rig.workspace, "doctor", "--send-alert", "--json").stdout)
     assert {row["result"] for row in rows} == {"ok"}
-    assert {"keys", "data", "calendar", "disk", "clock"} < {row["check"] for row in rows}
+    assert {"keys", "data", "calendar", "disk", "clock", "training"} < {row["check"] for row in rows}
     assert "test alert" in inbox.text
     assert not ledger_path(rig.workspace).exists()
     assert not rig.alpaca.sent()
@@ -41,10 +43,22 @@ def test_one_run_names_every_fault_and_exits_1(rig, alpaca):
     assert TOKEN not in printed
 
 
-def test_a_wrong_clock_a_full_disk_and_a_refused_alert_fail(rig, alpaca, inbox, monkeypatch):
+@pytest.mark.parametrize(
+    ("source", "cause"),
+    [(RAISES, r"TensorFlow cannot be imported on Python 3.* NumPy 2.*_tf_api_names"), (CRASHES, "process crashed")],
+    ids=["raises", "crashes"],
+)
+def test_a_tensorflow_that_cannot_be_imported_fails_with_its_cause_and_a_cure(rig, tmp_path, source, cause):
+    printed = paperbot(rig.workspace, "doctor", "--json", status=1, env=with_tensorflow(source, tmp_path)).stdout
+    [failed] = [row for row in json.loads(printed) if row["result"] != "ok"]
+    assert (failed["check"], failed["result"]) == ("training", "failed")
+    assert re.search(cause, failed["detail"])
+    assert "--constraint constraints.txt" in failed["detail"]
+
+
+def test_a_wrong_clock_a_full_disk_and_a_refused_alert_fail(rig, alpaca, inbox):
     alpaca.clock_error, inbox.status = timedelta(minutes=10), 500
-    monkeypatch.setattr("bot.admin.doctor.LEAST_FREE_BYTES", 10**18)
-    found = troubles(rig, test_alert=True)
+    found = troubles(rig, test_alert=True, least_free_bytes=10**18)
     assert found.keys() == {"clock", "disk", "alerts"}
     assert all(text.startswith("failed") for text in found.values())
     assert "behind Alpaca's" in found["clock"]
