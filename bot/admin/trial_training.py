@@ -39,9 +39,9 @@ def _import_tensorflow() -> str:
 
 
 def _random_walk() -> Bars:
-    """One symbol's bars, on weekdays. Each day opens at the close before."""
+    """One symbol's made-up bars. Each day opens at the close before."""
     rng = np.random.default_rng(0)
-    dates = np.busday_offset("2020-01-02", np.arange(_DAYS))
+    dates = np.datetime64("2020-01-01") + np.arange(_DAYS)
     prices = 100 * np.exp(rng.normal(0, _DAILY_VOLATILITY, (_DAYS + 1, 1)).cumsum(axis=0))
     opening, close = prices[:-1], prices[1:]
     return Bars(
