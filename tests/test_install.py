@@ -70,8 +70,8 @@ def test_plain_pip_gives_a_demo_whose_networks_forecast_and_whose_account_trades
     predictions = pd.concat(map(pd.read_csv, tmp_path.glob("demo/logs/predictions/*.csv")))
     for network in ("lstm", "gru"):
         own = predictions[predictions.model == network]
-        assert own.date.nunique() == 5
-        assert np.isfinite(own.expected_return).all()
+        assert own.made_on.nunique() == 5
+        assert np.isfinite(own.predicted_close).all()
     orders = json.loads(run(paperbot, "-C", "demo", "orders", "--json", **using))
     assert any(order["filled_quantity"] for order in orders)
     run(paperbot, "-C", "demo", "doctor", **using)
