@@ -23,7 +23,8 @@ _FORMATS = dict.fromkeys(_PRICES, MONEY) | dict.fromkeys(("p_up", "hit_rate", "a
 
 
 @contextmanager
-def _desk(context: typer.Context, cluster: str | None = None) -> Iterator[tuple["OnDemandModels", "Ledger"]]:
+def _open_models(context: typer.Context, cluster: str | None = None) -> Iterator[tuple["OnDemandModels", "Ledger"]]:
+    """The workspace's models and ledger, under a progress bar. Their notes are printed once the bar is gone."""
     from bot.core.workers.executor import Executor
     from bot.forecast.lifecycle.manager import ModelManager
     from bot.forecast.lifecycle.on_demand import OnDemandModels
@@ -35,12 +36,8 @@ def _desk(context: typer.Context, cluster: str | None = None) -> Iterator[tuple[
     notes: list[str] = []
     with open_ledger(workspace) as ledger, Executor(cluster) as executor, progress("Training") as advance:
         market = Market(workspace, config, ledger.clock())
-        yield (
-            OnDemandModels(
-                workspace, market, ModelManager(workspace, config, market.calendar, executor), advance, notes
-            ),
-            ledger,
-        )
+        models = ModelManager(workspace, config, market.calendar, executor)
+        yield OnDemandModels(workspace, market, models, advance, notes), ledger
     for note in dict.fromkeys(notes):
         say(note, aside=True)
 
@@ -59,9 +56,10 @@ def train(
 ) -> None:
     """Train models, or load them from the cache. `predict` then uses them; the service keeps its own."""
     check_one_form(as_json, as_csv)
-    with _desk(context, cluster) as (desk, _):
-        names = desk.models.with_members(desk.models.chosen(model))
-        rows = desk.train(names, parse_symbols(symbols) or desk.market.symbols(), first_day, last_day, refresh)
+    with _open_models(context, cluster) as (on_demand, _):
+        names = on_demand.models.with_members(on_demand.models.chosen(model))
+        chosen_symbols = parse_symbols(symbols) or on_demand.market.symbols()
+        rows = on_demand.train(names, chosen_symbols, first_day, last_day, refresh)
     print_table(rows, as_json=as_json, as_csv=as_csv)
 
 
@@ -76,8 +74,8 @@ def predict(
 ) -> None:
     """The price path after the last stored bar, with its 80% band and the model's past error."""
     check_one_form(as_json, as_csv)
-    with _desk(context) as (desk, ledger):
-        rows = desk.predict(model, parse_symbol(symbol), days, ledger.models_in_service())
+    with _open_models(context) as (on_demand, ledger):
+        rows = on_demand.predict(model, parse_symbol(symbol), days, ledger.models_in_service())
     if as_json or as_csv:
         print_table(rows, as_json=as_json, as_csv=as_csv)
         return
@@ -88,7 +86,7 @@ def predict(
     )
     shown = [{name: row[name] for name in row if name in ("horizon", "target_date", *_FORMATS)} for row in rows]
     print_table(without_empty(shown), formats=_FORMATS)
-    caution = (
-        "" if first["error_on"] == "unseen days" else " Those flatter it: `paperbot evaluate` tests on unseen ones."
-    )
-    say(f"Errors and hit rates are over the last {first['error_days']} {first['error_on']}.{caution}")
+    footnote = f"Errors and hit rates are over the last {first['error_days']} {first['error_on']}."
+    if first["error_on"] != "unseen days":
+        footnote += " Those flatter it: `paperbot evaluate` tests on unseen ones."
+    say(footnote)

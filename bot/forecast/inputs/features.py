@@ -1,4 +1,7 @@
-"""The inputs that a model can name in the config."""
+"""The inputs that a model can name in the config, and the features that they stand for.
+
+An input is a name such as "rsi_14". Each gives one feature, which is a (bar, symbol) array; "earnings" gives several.
+"""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -10,31 +13,33 @@ from pydantic import AfterValidator
 from bot.core.arrays import Dates, Floats
 from bot.core.errors import suggest
 from bot.core.names import canonical_symbol
-from bot.forecast.inputs.risk import earnings_due, results_out, trend, usual_range
-from bot.forecast.inputs.series import LEAST_VOLATILITY, Series, ema, lagged, recent_mean
+from bot.forecast.inputs.earnings import earnings_features
+from bot.forecast.inputs.risk import trend, typical_range
+from bot.forecast.inputs.running import ema, lagged, recent_mean
+from bot.forecast.inputs.series import MIN_VOLATILITY, USUAL_SPAN, PriceSeries
 
-LOOKBACK = 300  # trading days before its first forecast that a model reads
-OTHER_SYMBOL = "symbol:"
+LOOKBACK = 300  # trading days that a model reads before its first forecast, so that its moving averages have settled
+SYMBOL_PREFIX = "symbol:"  # as in "symbol:SPY", which makes another symbol's close an input
 PRICES = ("open", "high", "low", "close", "adj_close")
-_SPANNED = re.compile(r"(ema|rsi|return|trend|range|volatility)_([1-9]\d{0,2})")
+_NAME_WITH_SPAN = re.compile(r"(?P<measure>ema|rsi|return|trend|range|volatility)_(?P<span>[1-9]\d{0,2})")
 
 
-def _rsi(series: Series, span: int) -> Floats:
-    """Wilder's index, from 0 to 1."""
+def _rsi(series: PriceSeries, span: int) -> Floats:
+    """Wilder's relative strength index, from 0 to 1."""
     change = np.nan_to_num(series.close - lagged(series.close, 1))
-    gain, movement = (ema(each, 2 * span - 1) for each in (np.maximum(change, 0), np.abs(change)))
+    wilder_span = 2 * span - 1  # gives Wilder's smoothing rate, 1 / span
+    gain, movement = ema(np.maximum(change, 0), wilder_span), ema(np.abs(change), wilder_span)
     return gain / np.where(movement > 0, movement, np.nan)
 
 
-def _earnings(series: Series) -> Iterator[Floats]:
-    """Whether results look due tomorrow, the day after or in each of the next two weeks, or are just out."""
-    today, *due = earnings_due(series)
-    yield from (due[0], due[0] * series.surge.clip(-0.3, 1), due[1])
-    yield from (np.sqrt(np.add.reduce([day**2 for day in week])) for week in (due[:5], due[5:]))
-    yield from (series.shock, today * series.shock, results_out(series))
+def _return_over(series: PriceSeries, span: int) -> Floats:
+    """The return over `span` days, in standard deviations of such a return."""
+    scaled: Floats = np.log(series.close / lagged(series.close, span)) / series.volatility / span**0.5
+    return scaled
 
 
-_MEASURES: dict[str, Callable[[Series], Floats]] = {
+# The inputs that do not depend on the level of the price.
+_MEASURES: dict[str, Callable[[PriceSeries], Floats]] = {
     "ratio": lambda series: np.exp(series.returns),
     "return": lambda series: series.returns / series.volatility,
     "move": lambda series: np.abs(series.returns) / series.volatility,
@@ -44,81 +49,85 @@ _MEASURES: dict[str, Callable[[Series], Floats]] = {
     "relative_volume": lambda series: series.relative_volume,
     "rsi": lambda series: _rsi(series, 14),
 }
-_SPANNED_MEASURES: dict[str, Callable[[Series, int], Floats]] = {
+_MEASURES_WITH_SPAN: dict[str, Callable[[PriceSeries, int], Floats]] = {
     "rsi": _rsi,
-    "range": usual_range,
+    "range": typical_range,
     "trend": trend,
-    "return": lambda series, span: np.log(series.close / lagged(series.close, span)) / series.volatility / span**0.5,
+    "return": _return_over,
     "volatility": lambda series, span: np.log(series.volatility_over(span) / series.volatility),
 }
-_NAMES = (*PRICES, "volume", "macd", "earnings", *_MEASURES)
+_PLAIN_NAMES = (*PRICES, "volume", "macd", "earnings", *_MEASURES)
 
 
-def _input_name(text: str) -> str:
+def _canonical_input(text: str) -> str:
     name = text.strip().lower().replace(" ", "_")
-    if name.startswith(OTHER_SYMBOL):
-        return OTHER_SYMBOL + canonical_symbol(text.partition(":")[2])
-    if name not in _NAMES and not _SPANNED.fullmatch(name):
+    if name.startswith(SYMBOL_PREFIX):
+        return SYMBOL_PREFIX + canonical_symbol(text.partition(":")[2])
+    if name not in _PLAIN_NAMES and not _NAME_WITH_SPAN.fullmatch(name):
         examples = ("ema_20", "rsi_14", "return_5", "trend_5", "range_5", "volatility_5", "symbol:SPY")
-        raise ValueError(f"unknown input '{text}'. {suggest(name, (*_NAMES, *examples))}")
+        raise ValueError(f"unknown input '{text}'. {suggest(name, (*_PLAIN_NAMES, *examples))}")
     return name
 
 
-Input = Annotated[str, AfterValidator(_input_name)]
+InputName = Annotated[str, AfterValidator(_canonical_input)]
 
 
 def symbols_in(inputs: Sequence[str]) -> tuple[str, ...]:
-    return tuple(name.removeprefix(OTHER_SYMBOL) for name in inputs if name.startswith(OTHER_SYMBOL))
+    """The symbols that inputs such as "symbol:SPY" name."""
+    return tuple(name.removeprefix(SYMBOL_PREFIX) for name in inputs if name.startswith(SYMBOL_PREFIX))
 
 
-def features(series: Series, inputs: Sequence[str], anchor: Dates | None = None) -> Floats:
-    """The inputs as (bar, symbol, feature), NaN where one is unknown.
+def features(series: PriceSeries, inputs: Sequence[str], anchor: Dates | None = None) -> Floats:
+    """The inputs as float32 (bar, symbol, feature), NaN where one is unknown.
 
-    Prices and volume are given against that day's own, or with `anchor` as levels against that one day's.
-    Either way a later dividend or split, which rescales history, changes nothing.
+    Raw prices and volumes are never given, as a later dividend or split rescales them. Without `anchor`, they are
+    given as changes, in units of volatility or against the usual volume. With it, they stay levels, and are divided by
+    the close or the usual volume of that one day.
     """
-    columns = [each.astype(np.float32) for name in inputs for each in _columns(series, name, anchor)]
+    columns = [each.astype(np.float32) for name in inputs for each in _features_of(series, name, anchor)]
     return np.stack(columns, axis=-1)
 
 
-def _columns(series: Series, name: str, anchor: Dates | None) -> Iterator[Floats]:
-    spanned = _SPANNED.fullmatch(name)
+def _features_of(series: PriceSeries, name: str, anchor: Dates | None) -> Iterator[Floats]:
+    with_span = _NAME_WITH_SPAN.fullmatch(name)
     if name in _MEASURES:
         yield _MEASURES[name](series)
+    elif with_span and with_span["measure"] in _MEASURES_WITH_SPAN:
+        yield _MEASURES_WITH_SPAN[with_span["measure"]](series, int(with_span["span"]))
     elif name == "earnings":
-        yield from _earnings(series)
-    elif spanned and spanned[1] in _SPANNED_MEASURES:
-        yield _SPANNED_MEASURES[spanned[1]](series, int(spanned[2]))
+        yield from earnings_features(series)
     elif name == "volume":
         yield _volume(series, anchor)
-    elif name.startswith(OTHER_SYMBOL):
-        yield _other_symbol(series, name.removeprefix(OTHER_SYMBOL), anchor)
+    elif name.startswith(SYMBOL_PREFIX):
+        yield _related_symbol(series, name.removeprefix(SYMBOL_PREFIX), anchor)
+    elif name == "macd":
+        yield _scaled_price(series, ema(series.close, 12) - ema(series.close, 26), 0, anchor)
+    elif with_span:  # only ema_N is left
+        yield _scaled_price(series, ema(series.close, int(with_span["span"])), series.close, anchor)
     else:
-        level: Floats
-        usual: Floats
-        if name == "macd":
-            level, usual = ema(series.close, 12) - ema(series.close, 26), np.zeros_like(series.close)
-        elif spanned:
-            level, usual = ema(series.close, int(spanned[2])), series.close
-        else:
-            level, usual = series.price(name), lagged(series.close, 1)
-        if anchor is None:
-            yield (level - usual) / series.close / series.volatility
-        else:
-            yield level / series.on(anchor, series.close)
+        yield _scaled_price(series, series.price(name), lagged(series.close, 1), anchor)
 
 
-def _volume(series: Series, anchor: Dates | None) -> Floats:
+def _scaled_price(series: PriceSeries, level: Floats, reference: Floats | float, anchor: Dates | None) -> Floats:
+    """`level`, which is in money: its distance from `reference` in daily volatilities, or over the anchor's close."""
+    if anchor is None:
+        return (level - reference) / series.close / series.volatility
+    return level / series.value_on(anchor, series.close)
+
+
+def _volume(series: PriceSeries, anchor: Dates | None) -> Floats:
     if anchor is None:
         return series.relative_volume
-    usual = series.on(anchor, recent_mean(series.volume, 40))
+    usual = series.value_on(anchor, recent_mean(series.volume, USUAL_SPAN))
     return series.volume / np.where(usual > 0, usual, np.nan)
 
 
-def _other_symbol(series: Series, symbol: str, anchor: Dates | None) -> Floats:
-    close = series.other_close(symbol)
+def _related_symbol(series: PriceSeries, symbol: str, anchor: Dates | None) -> Floats:
+    """Another symbol's return over its own volatility, or its close over that of the anchor day."""
+    close = series.related_close(symbol)
     if anchor is not None:
-        return close / series.on(anchor, close)
+        return close / series.value_on(anchor, close)
     returns = np.log(close / lagged(close, 1))
-    scaled: Floats = returns / np.maximum(np.sqrt(recent_mean(returns**2, 40)), LEAST_VOLATILITY)
+    volatility = np.maximum(np.sqrt(recent_mean(returns**2, USUAL_SPAN)), MIN_VOLATILITY)
+    scaled: Floats = returns / volatility
     return scaled

@@ -1,7 +1,5 @@
-"""Each symbol's bars with its empty days closed up, and the running measures that inputs are made of."""
+"""Each symbol's bars without its missing days, and the daily measures that inputs are made of."""
 
-from collections.abc import Mapping
-from dataclasses import replace
 from functools import cached_property
 from math import log
 
@@ -9,129 +7,122 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from bot.core.arrays import Dates, Flags, Floats, fill_forward
-from bot.forecast.forecasts import Forecasts
+from bot.forecast.inputs.running import lagged, recent_mean
 from bot.market.bars import Bars
 
-LEAST_VOLATILITY = 1e-4  # keeps a price that has stood still from dividing by zero
-DRIFT_DOUBT_DAYS = 2500  # it takes ten years for a mean return to be half signal
+MIN_VOLATILITY = 1e-4  # keeps a price that has stood still from causing a division by zero
+USUAL_SPAN = 40  # days in the weighted means that give a symbol's current volatility and its usual volume
+DRIFT_PRIOR_DAYS = 2500  # a mean return is mostly noise: with this much history, ten years, half of it is believed
 
 
 def has_bar(bars: Bars) -> Flags:
+    """(day, symbol): whether the symbol has a usable close."""
     return (bars.adj_close > 0) & (bars.close > 0)
 
 
-def lagged(values: Floats, days: int) -> Floats:
-    """The value `days` rows earlier, or later if negative; NaN where there is none."""
-    shifted = np.full_like(values, np.nan)
-    kept = max(len(values) - abs(days), 0)
-    if days >= 0:
-        shifted[days:] = values[:kept]
-    else:
-        shifted[:kept] = values[-days:]
-    return shifted
+class PriceSeries:
+    """Each symbol's bars without its missing days, so that row n is its n-th traded day.
 
+    Lags and moving averages can then ignore halts and late listings. Arrays in this layout are called (bar, symbol).
+    They have as many rows as the (day, symbol) arrays of `Bars`, with NaN after a symbol's last bar. One row may be
+    different days for different symbols, so comparing symbols needs `to_day_rows`.
 
-def decayed_sum(values: Floats, keep: float | Floats) -> Floats:
-    """Row t is values[t] + keep * row t-1."""
-    sums = values.copy()
-    for earlier, row in zip(sums, sums[1:], strict=False):  # noqa: RUF007
-        row += keep * earlier
-    return sums
-
-
-def ema(values: Floats, span: float) -> Floats:
-    """The recursive EMA, which starts at the first value."""
-    rate = 2 / (span + 1)
-    return decayed_sum(np.concatenate([values[:1], rate * values[1:]]), 1 - rate)
-
-
-def recent_mean(values: Floats, span: float) -> Floats:
-    """An exponentially weighted mean that passes over NaN and gives the first value no extra weight."""
-    known = np.isfinite(values)
-    sums = decayed_sum(np.stack([np.where(known, values, 0), known], axis=1), 1 - 2 / (span + 1))
-    return sums[:, 0] / np.where(sums[:, 1] > 0, sums[:, 1], np.nan)
-
-
-class Series:
-    """Arrays are (bar, symbol): row n holds each symbol's n-th bar, and NaN follows its last.
-
-    Prices take in dividends. Every measure at a row depends on that row and earlier ones alone.
+    Prices are adjusted for splits and dividends. Returns and volatilities are daily, in log units.
     """
 
     def __init__(self, bars: Bars, related: Bars) -> None:
+        """`related` holds the other symbols that inputs name, on the same days as `bars`."""
         self.bars = bars
         self.related = related
-        self.present = has_bar(bars)
-        self.counts = self.present.sum(axis=0)
-        self._ragged = np.flatnonzero(self.counts < len(self.present))
-        self._order = np.argsort(~self.present[:, self._ragged], axis=0, kind="stable")
-        self.close = self.closed_up(bars.adj_close)
+        self.present = has_bar(bars)  # (day, symbol)
+        self.bar_counts = self.present.sum(axis=0)  # (symbol,)
+        # Only the symbols that miss a day differ between the two layouts.
+        self._incomplete = np.flatnonzero(self.bar_counts < len(self.present))
+        self._traded_days_first = np.argsort(~self.present[:, self._incomplete], axis=0, kind="stable")
+        self.close = self.to_bar_rows(bars.adj_close)
 
-    def closed_up(self, by_day: Floats, dtype: DTypeLike = float) -> Floats:
+    def to_bar_rows(self, by_day: Floats, dtype: DTypeLike = float) -> Floats:
+        """(day, symbol) or (day, 1) to (bar, symbol): drops each symbol's missing days and moves later rows up."""
         values: Floats = np.broadcast_to(by_day, self.present.shape).astype(dtype)
-        if len(self._ragged):
-            ragged = np.where(self.present[:, self._ragged], values[:, self._ragged], np.nan)
-            values[:, self._ragged] = np.take_along_axis(ragged, self._order, axis=0)
+        if len(self._incomplete):
+            incomplete = np.where(self.present[:, self._incomplete], values[:, self._incomplete], np.nan)
+            values[:, self._incomplete] = np.take_along_axis(incomplete, self._traded_days_first, axis=0)
         return values
 
-    def by_day(self, values: Floats) -> Floats:
-        """Undoes `closed_up`."""
-        spread, present = values.copy(), self.present[:, self._ragged]
-        ragged = values[present.cumsum(axis=0) - 1, self._ragged]
-        ragged[~present] = np.nan
-        spread[:, self._ragged] = ragged
-        return spread
+    def to_day_rows(self, by_bar: Floats) -> Floats:
+        """(bar, symbol, ...) to (day, symbol, ...), with NaN on the days that a symbol missed."""
+        by_day, present = by_bar.copy(), self.present[:, self._incomplete]
+        incomplete = by_bar[present.cumsum(axis=0) - 1, self._incomplete]
+        incomplete[~present] = np.nan
+        by_day[:, self._incomplete] = incomplete
+        return by_day
 
-    def market(self, values: Floats) -> Floats:
-        """Each day's mean over the symbols that have a value."""
-        by_day = self.by_day(values)
+    def market_mean(self, values: Floats) -> Floats:
+        """Each day's mean of `values` over the symbols that have one, given back to every symbol as (bar, symbol)."""
+        by_day = self.to_day_rows(values)
         known = np.isfinite(by_day)
-        return self.closed_up((by_day.sum(axis=1, where=known) / np.maximum(known.sum(axis=1), 1))[:, None])
+        mean = by_day.sum(axis=1, where=known) / np.maximum(known.sum(axis=1), 1)
+        return self.to_bar_rows(mean[:, None])
+
+    def value_on(self, day: Dates, values: Floats) -> Floats:
+        """(symbol,): the entry of `values` at each symbol's last bar up to `day`, which is an array of one date."""
+        bars_so_far = self.present[self.bars.dates <= day].sum(axis=0)
+        return np.where(bars_so_far > 0, values[bars_so_far - 1, np.arange(len(bars_so_far))], np.nan)
 
     def price(self, column: str) -> Floats:
-        """A missing open, high or low counts as the close."""
+        """The adjusted open, high, low or close. A missing open, high or low counts as the close."""
         if column in ("close", "adj_close"):
             return self.close
-        ratio = self.closed_up(getattr(self.bars, column)) / self.closed_up(self.bars.close)
+        ratio = self.to_bar_rows(getattr(self.bars, column)) / self.to_bar_rows(self.bars.close)
         return self.close * np.where(ratio > 0, ratio, 1)
 
-    def other_close(self, symbol: str) -> Floats:
+    def related_close(self, symbol: str) -> Floats:
+        """A related symbol's latest adjusted close, as of each bar of each of our own symbols."""
         closes = np.where(has_bar(self.related), self.related.adj_close, np.nan)
-        return self.closed_up(fill_forward(closes[:, [self.related.symbols.index(symbol)]]))
+        return self.to_bar_rows(fill_forward(closes[:, [self.related.symbols.index(symbol)]]))
 
     @cached_property
     def volume(self) -> Floats:
-        return self.closed_up(np.nan_to_num(self.bars.volume))
+        return self.to_bar_rows(np.nan_to_num(self.bars.volume))
 
     @cached_property
     def returns(self) -> Floats:
+        """The log return from the previous close to this one."""
         return np.log(self.close / lagged(self.close, 1))
 
     @cached_property
     def gap(self) -> Floats:
+        """The overnight log return, from the previous close to the open."""
         return np.log(self.price("open") / lagged(self.close, 1))
 
     @cached_property
     def day_range(self) -> Floats:
+        """The log of the high over the low."""
         return np.abs(np.log(self.price("high") / self.price("low")))
 
     @cached_property
     def log_range(self) -> Floats:
-        """The log of the day's range, or of its return if that is more. Unknown for a bar with only one price."""
+        """The log of `day_range`, or of the size of the return if that is more. NaN for a bar with only one price."""
         return np.log(np.where(self.day_range > 0, np.fmax(self.day_range, np.abs(self.returns)), np.nan))
 
     @cached_property
     def variance(self) -> Floats:
-        """One day's variance, from its return, and from its gap and range, which are less noisy."""
-        return (self.returns**2 + self.gap**2 + self.day_range**2 / (4 * log(2))) / 2
+        """One day's variance, as the mean of two estimates.
+
+        One is the squared return. The other, which is less noisy, is the squared overnight gap plus Parkinson's
+        high-low estimator for the trading hours.
+        """
+        parkinson = self.day_range**2 / (4 * log(2))
+        return (self.returns**2 + self.gap**2 + parkinson) / 2
 
     def volatility_over(self, span: float) -> Floats:
-        return np.maximum(np.sqrt(recent_mean(self.variance, span)), LEAST_VOLATILITY)
+        """The daily standard deviation of returns, exponentially weighted over `span` days."""
+        return np.maximum(np.sqrt(recent_mean(self.variance, span)), MIN_VOLATILITY)
 
     @cached_property
     def volatility(self) -> Floats:
-        """The unit in which returns are measured."""
-        return self.volatility_over(40)
+        """The current volatility. Inputs are divided by it, so that calm and wild symbols can share one model."""
+        return self.volatility_over(USUAL_SPAN)
 
     @cached_property
     def log_volume(self) -> Floats:
@@ -139,61 +130,36 @@ class Series:
 
     @cached_property
     def relative_volume(self) -> Floats:
-        return self.log_volume - recent_mean(self.log_volume, 40)
+        """Log volume less its recent mean."""
+        return self.log_volume - recent_mean(self.log_volume, USUAL_SPAN)
 
     @cached_property
-    def surge(self) -> Floats:
-        """Log volume against that of the days just before."""
+    def volume_surge(self) -> Floats:
+        """Log volume less its mean over the ten or so days before; 0 where either is unknown."""
         return np.nan_to_num(self.log_volume - lagged(recent_mean(self.log_volume, 10), 1))
 
     @cached_property
-    def shock(self) -> Floats:
-        """A price gap on high volume, which is how a company's results show in its bars."""
-        gap: Floats = np.nan_to_num(np.abs(self.gap) / lagged(self.volatility, 1))
-        shock: Floats = self.surge.clip(0, 1.5) * gap.clip(0, 3)
+    def earnings_shock(self) -> Floats:
+        """How much a day looks like an earnings announcement, from 0 to 4.5: an overnight gap on high volume."""
+        gap_in_deviations: Floats = np.nan_to_num(np.abs(self.gap) / lagged(self.volatility, 1))
+        shock: Floats = self.volume_surge.clip(0, 1.5) * gap_in_deviations.clip(0, 3)
         return shock
 
-    def ahead(self, horizon: int, column: str = "close") -> Floats:
-        """What a forecast aims at: log returns from the close to `column` 1 to `horizon` bars later, on a last axis."""
+    def future_returns(self, horizon: int, column: str = "close") -> Floats:
+        """(bar, symbol, horizon): the log return from the close to the price `column`, 1 to `horizon` bars later.
+
+        These are the targets of training. They look ahead, and are NaN where the later bar has not come.
+        """
         later, now = np.log(self.price(column)), np.log(self.close)
         return np.stack([(lagged(later, -days) - now).astype(np.float32) for days in range(1, horizon + 1)], axis=-1)
 
     def base_rate(self, horizon: int) -> Floats:
-        """Each symbol's share of rises, as (symbol, horizon - 1)."""
-        ahead = self.ahead(horizon)
-        rate: Floats = (ahead > 0).sum(axis=0) / np.maximum(np.isfinite(ahead).sum(axis=0), 1)
+        """(symbol, horizon): the share of all bars after which the price rose."""
+        future = self.future_returns(horizon)
+        rate: Floats = (future > 0).sum(axis=0) / np.maximum(np.isfinite(future).sum(axis=0), 1)
         return rate
 
     def drift(self) -> Floats:
-        """The mean daily log return of all symbols, drawn towards zero as far as a short history calls for."""
-        days = self.counts.max()
-        return np.array(np.nanmean(self.returns) * days / (days + DRIFT_DOUBT_DAYS))
-
-    def on(self, day: Dates, values: Floats) -> Floats:
-        """Each symbol's value at its last bar up to `day`."""
-        seen = self.present[self.bars.dates <= day].sum(axis=0)
-        return np.where(seen > 0, values[seen - 1, np.arange(len(seen))], np.nan)
-
-
-class Days:
-    """The days to forecast from: takes their rows out of a Series, and lays the results out as Forecasts."""
-
-    def __init__(self, series: Series, start: int, warm_up: int) -> None:
-        self._bars = series.bars.rows(start, None)
-        rows = (series.present.cumsum(axis=0) - 1)[start:]
-        self._answered = series.present[start:] & (rows >= warm_up)
-        self.rows = rows[self._answered]
-        self.symbols = self._answered.nonzero()[1]
-
-    def of(self, values: Floats) -> Floats:
-        chosen: Floats = values[self.rows, self.symbols]
-        return chosen
-
-    def forecasts(self, columns: Mapping[str, Floats] | None = None, **arrays: Floats) -> Forecasts:
-        """Each array has a row per forecast, then the horizons that the model covers."""
-        result = Forecasts.empty(self._bars.dates, self._bars.symbols)
-        others = {name: np.full_like(result.p_up, np.nan) for name in columns or {}}
-        for name, values in (arrays | dict(columns or {})).items():
-            table = others[name] if name in others else getattr(result, name)
-            table[self._answered, : values.shape[1]] = values
-        return replace(result, columns=others)
+        """One number: the mean daily log return of all symbols, shrunk towards zero, the more so on a short history."""
+        days = self.bar_counts.max()
+        return np.array(np.nanmean(self.returns) * days / (days + DRIFT_PRIOR_DAYS))

@@ -1,30 +1,29 @@
-"""Hands fits and forecasts to the executor, and keeps each fit as it arrives."""
+"""Getting fits: from a store if they are there, or else by training them in workers."""
 
 import hashlib
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from math import inf
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from bot.core.config import Config
 from bot.core.errors import BotError, some
-from bot.core.workers.executor import Executor, Failure, TaskGroup
-from bot.forecast.forecasts import Forecasts
+from bot.core.workers.executor import Failure, TaskGroup
 from bot.forecast.inputs.series import has_bar
 from bot.forecast.lifecycle import tasks
 from bot.forecast.lifecycle.fit_store import Fit, FitStore, digest
+from bot.forecast.lifecycle.model_workers import DeferredBars, ModelWorkers
 from bot.forecast.models.catalog import Catalog, ModelSpec
 from bot.forecast.models.estimator import Fitted
 from bot.market.bars import Bars
 
-Progress = Callable[[int, int], None]
-METHOD = 6  # part of every key: raise it when a change to the code makes stored fits wrong
-MANY_FORECASTS = 50_000  # symbol-days that are worth starting workers for
+Progress = Callable[[int, int], None]  # is told how many fits are done, and of how many
+# The version of the models' mathematics, which is part of every key. Raising it retrains every model, so do that only
+# when stored fits would give wrong forecasts. A change of names or layout takes an upgrade in FIT_FORMAT instead.
+METHOD = 6
 
 
 @dataclass(frozen=True)
@@ -38,70 +37,31 @@ class FitRequest:
 
 @dataclass(frozen=True)
 class FitResult:
-    fits: tuple[Fit, ...]
-    problems: tuple[str, ...]
-    cached: bool
+    """The answer to a `FitRequest`. Each group of symbols has a fit of its own, so some may fail while others work."""
 
-    def usable(self) -> Self:
+    fits: tuple[Fit, ...]
+    problems: tuple[str, ...]  # why the other groups have none
+    cached: bool  # whether nothing had to be trained
+
+    def require_fits(self) -> Self:
+        """Raises BotError if every group failed."""
         if not self.fits:
             raise BotError("; ".join(self.problems[:3]))
         return self
 
 
 @dataclass(frozen=True)
-class _Selection:
-    """Some symbols' bars, copied out only as a task is sent: hundreds of tasks may wait, each with years of bars."""
+class _FitJob:
+    """One fit to find or to train."""
 
-    bars: Bars
-    symbols: tuple[str, ...]
-
-    def __reduce__(self) -> tuple[type[Bars], tuple[Any, ...]]:
-        return Bars, tuple(vars(self.bars.select(self.symbols)).values())
-
-
-@dataclass(frozen=True)
-class _Job:
     key: str
     spec: ModelSpec
     bars: Bars  # the training days, of all symbols
     symbols: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Workers:
-    executor: Executor
-    config: Config
-    stop: threading.Event | None
-
-    @property
-    def training_seconds(self) -> float:
-        return 60 * self.config.forecast.training_minutes
-
-    def forecast(self, bars: Bars, runs: Sequence[tuple[Fit, int, int]]) -> Iterator[Forecasts]:
-        """Each fit's forecasts from its start row up to its stop row, in any order. BotError if one fails."""
-
-        def arguments(fit: Fit, start: int, stop: int, select: Callable[..., Any]) -> tuple[Any, ...]:
-            first = tasks.first_row_read(fit.spec.warm_up, bars, fit.trained_until, start)
-            read = select(bars.rows(first, stop), tuple(dict.fromkeys(fit.symbols + fit.spec.extra_symbols)))
-            return fit.spec, fit.fitted, read, fit.symbols, start - first
-
-        custom = any(fit.spec.kind == "custom" for fit, *_ in runs)
-        size = sum(len(fit.symbols) * (stop - start) for fit, start, stop in runs)
-        if not custom and (len(runs) == 1 or size < MANY_FORECASTS):
-            yield from (tasks.forecast(*arguments(*run, Bars.select)) for run in runs)
-            return
-        days = max(stop - start for _, start, stop in runs)
-        seconds = min(self.config.limits.strategy_seconds * days, self.training_seconds) if custom else None
-        with TaskGroup[ModelSpec](self.executor, seconds, self.stop) as batch:
-            for run in runs:
-                batch.add(run[0].spec, tasks.forecast, *arguments(*run, _Selection))
-            for spec, made in batch:
-                if isinstance(made, Failure):
-                    raise BotError(f"forecasters/{spec.file}.py: " * bool(spec.file) + made.reason)
-                yield made
-
-
 def fingerprint(bars: Bars) -> str:
+    """A hash of the dates and of every price and volume."""
     hashed = hashlib.sha256(bars.dates.tobytes())
     for values in (bars.open, bars.high, bars.low, bars.close, bars.adj_close, bars.volume):
         hashed.update(np.ascontiguousarray(values).data)
@@ -109,16 +69,19 @@ def fingerprint(bars: Bars) -> str:
 
 
 class Fitter:
-    """Fits on one set of bars. A fit is looked for in each of `stores`, and kept in the first."""
+    """Answers requests for fits on one set of bars. A fit is looked for in each of `stores`, and saved in the first.
 
-    def __init__(self, catalog: Catalog, workers: Workers, bars: Bars, stores: Sequence[FitStore]) -> None:
+    It also remembers each result, failures included, so that asking again costs nothing.
+    """
+
+    def __init__(self, catalog: Catalog, workers: ModelWorkers, bars: Bars, stores: Sequence[FitStore]) -> None:
         self._catalog = catalog
         self._workers = workers
         self._bars = bars
         self._present = dict(zip(bars.symbols, has_bar(bars).T, strict=True))
         self._stores = stores
-        self._fingerprints: dict[tuple[tuple[str, ...], int, int], str] = {}
-        self._done: dict[str, Fit | Failure] = {}
+        self._fingerprints: dict[tuple[tuple[str, ...], int, int], str] = {}  # by symbols, start row and stop row
+        self._results: dict[str, Fit | Failure] = {}  # by key
 
     def fit(
         self,
@@ -127,89 +90,77 @@ class Fitter:
         refresh: bool = False,
         seconds: float = inf,
     ) -> list[FitResult]:
-        """Once `seconds` have passed, the fits that are still waiting fail."""
-        plans = [self._plan(request) for request in requests]
-        jobs = {job.key: job for plan in plans for job in plan}
-        missing = [job for job in jobs.values() if job.key not in self._done and (refresh or not self._load(job))]
+        """A result for each request. All that must be trained is trained in parallel.
+
+        `refresh` trains even what is stored. Once `seconds` have passed, the fits that are still waiting fail.
+        """
+        jobs_by_request = [self._jobs(request) for request in requests]
+        distinct = {job.key: job for jobs in jobs_by_request for job in jobs}
+        missing = [job for job in distinct.values() if job.key not in self._results]
+        if not refresh:
+            missing = [job for job in missing if not self._load(job)]
         self._train(missing, advance or (lambda done, total: None), time.monotonic() + seconds)
         trained = {job.key for job in missing}
-        return [self._outcome(request.name, plan, trained) for request, plan in zip(requests, plans, strict=True)]
+        return [self._result(each.name, jobs, trained) for each, jobs in zip(requests, jobs_by_request, strict=True)]
 
-    def _plan(self, request: FitRequest) -> list[_Job]:
+    def _jobs(self, request: FitRequest) -> list[_FitJob]:
+        """A job for each group of symbols that is fitted together."""
         jobs, stop = [], self._bars.row(request.until) + 1
         for spec, symbols in self._catalog.fit_groups(request.name, request.symbols):
-            rows = tasks.training_rows(spec, np.array([self._present[symbol][:stop] for symbol in symbols]).T)
-            bars, read = self._bars.rows(*rows), symbols + spec.extra_symbols
-            if (read, *rows) not in self._fingerprints:
-                self._fingerprints[read, *rows] = fingerprint(bars.select(read))
-            jobs.append(
-                _Job(digest(METHOD, asdict(spec), symbols, self._fingerprints[read, *rows]), spec, bars, symbols)
-            )
+            present = np.array([self._present[symbol][:stop] for symbol in symbols]).T
+            rows = tasks.training_rows(spec, present)
+            key = digest(METHOD, asdict(spec), symbols, self._fingerprint(symbols + spec.extra_symbols, *rows))
+            jobs.append(_FitJob(key, spec, self._bars.rows(*rows), symbols))
         return jobs
 
-    def _load(self, job: _Job) -> bool:
+    def _fingerprint(self, symbols: tuple[str, ...], start: int, stop: int) -> str:
+        """Remembered, as several models often train on the same bars."""
+        if (symbols, start, stop) not in self._fingerprints:
+            self._fingerprints[symbols, start, stop] = fingerprint(self._bars.rows(start, stop).select(symbols))
+        return self._fingerprints[symbols, start, stop]
+
+    def _load(self, job: _FitJob) -> bool:
+        """Take the job's fit from a store, if one has it."""
         for store in self._stores:
             if fit := store.load(job.key, job.spec.source):
-                self._done[job.key] = fit
+                self._results[job.key] = fit
                 if store is not self._stores[0]:
                     self._stores[0].save(fit)
                 return True
         return False
 
-    def _train(self, jobs: Sequence[_Job], advance: Progress, deadline: float) -> None:
-        with TaskGroup[_Job](self._workers.executor, self._workers.training_seconds, self._workers.stop) as batch:
+    def _train(self, jobs: Sequence[_FitJob], advance: Progress, deadline: float) -> None:
+        with TaskGroup[_FitJob](self._workers.executor, self._workers.training_seconds, self._workers.stop) as group:
             # Pooled fits go first, so that hundreds of single ones cannot use up their time; users' code goes last.
             for job in sorted(jobs, key=lambda job: (job.spec.kind == "custom", -len(job.symbols))):
-                self._done[job.key] = Failure("its turn did not come within [forecast] training_minutes")
-                selections = (_Selection(job.bars, symbols) for symbols in (job.symbols, job.spec.extra_symbols))
-                batch.add(job, tasks.fit, job.spec, *selections)
+                # This stands unless a result arrives before the deadline.
+                self._results[job.key] = Failure("its turn did not come within [forecast] training_minutes")
+                own, related = DeferredBars(job.bars, job.symbols), DeferredBars(job.bars, job.spec.extra_symbols)
+                group.add(job, tasks.fit, job.spec, own, related)
             if jobs:
                 advance(0, len(jobs))
-            for count, (job, fitted) in enumerate(batch, 1):
-                self._keep(job, fitted)
+            for count, (job, fitted) in enumerate(group, 1):
+                self._record(job, fitted)
                 advance(count, len(jobs))
                 if time.monotonic() > deadline:
                     break
 
-    def _keep(self, job: _Job, fitted: Fitted | Failure) -> None:
+    def _record(self, job: _FitJob, fitted: Fitted | Failure) -> None:
+        """Each fit is saved as it arrives, so that an interrupted run keeps what it finished."""
         if isinstance(fitted, Failure):
-            self._done[job.key] = Failure(f"training failed: {fitted.reason}")
+            self._results[job.key] = Failure(f"training failed: {fitted.reason}")
         else:
-            self._done[job.key] = fit = Fit(job.key, job.spec, job.symbols, job.bars.last_day, fitted)
+            self._results[job.key] = fit = Fit(job.key, job.spec, job.symbols, job.bars.last_day, fitted)
             self._stores[0].save(fit)
 
-    def _outcome(self, name: str, jobs: Sequence[_Job], trained: set[str]) -> FitResult:
-        fits, failed = [], dict[str, list[str]]()
+    def _result(self, name: str, jobs: Sequence[_FitJob], trained_keys: set[str]) -> FitResult:
+        fits = []
+        failed_by_reason: dict[str, list[str]] = {}
         for job in jobs:
-            if isinstance(done := self._done[job.key], Fit):
-                fits.append(done)
+            result = self._results[job.key]
+            if isinstance(result, Fit):
+                fits.append(result)
             else:
-                failed.setdefault(done.reason, []).extend(job.symbols)
-        problems = (f"{name} for {some(symbols)}: {reason}" for reason, symbols in failed.items())
-        return FitResult(tuple(fits), tuple(problems), trained.isdisjoint(job.key for job in jobs))
-
-
-class HistoryCheck:
-    """When each symbol has the history to train a model on."""
-
-    def __init__(self, catalog: Catalog, name: str, bars: Bars, symbols: Sequence[str]) -> None:
-        self._name = name
-        self.needs = {symbol: spec.min_days for spec, team in catalog.fit_groups(name, symbols) for symbol in team}
-        present = dict(zip(bars.symbols, has_bar(bars).T, strict=True))
-        self._rows = {symbol: present.get(symbol, np.empty(0)).nonzero()[0] for symbol in self.needs}
-
-    def count(self, symbol: str, row: int) -> int:
-        return int(self._rows[symbol].searchsorted(row, side="right"))
-
-    def is_ready(self, symbol: str, row: int) -> bool:
-        rows, needed = self._rows[symbol], self.needs[symbol]
-        return len(rows) >= needed and rows[needed - 1] <= row
-
-    def ready(self, row: int) -> tuple[str, ...]:
-        return tuple(symbol for symbol in self.needs if self.is_ready(symbol, row))
-
-    def skipped(self, symbols: Sequence[str], row: int) -> list[str]:
-        """A note on those of `symbols` that are not ready."""
-        short = [each for each in symbols if not self.is_ready(each, row)]
-        named = (f"{each} ({self.count(each, row)} of the {self.needs[each]} bars needed)" for each in short)
-        return [f"{self._name} skips, for too little history: {some(named, 20)}"] if short else []
+                failed_by_reason.setdefault(result.reason, []).extend(job.symbols)
+        problems = (f"{name} for {some(symbols)}: {reason}" for reason, symbols in failed_by_reason.items())
+        return FitResult(tuple(fits), tuple(problems), cached=trained_keys.isdisjoint(job.key for job in jobs))

@@ -11,17 +11,19 @@ from bot.core.config import Config
 from bot.core.errors import BadInput, suggest
 from bot.core.files import read_text
 from bot.core.names import canonical_symbol, plain_name
+from bot.core.user_code import FORECASTERS, load_class, python_files
 from bot.forecast.forecasts import BASELINE, MAX_HORIZON
 from bot.forecast.models.bayes import NaiveBayes
 from bot.forecast.models.ensemble import Ensemble
-from bot.forecast.models.estimator import LEAST_SAMPLES, Estimator, Sharing
-from bot.forecast.models.forecaster import load_forecaster
+from bot.forecast.models.estimator import MIN_TRAINING_SAMPLES, Estimator, TrainingDataSettings
+from bot.forecast.models.forecaster import Forecaster
 from bot.forecast.models.garch import Garch
 from bot.forecast.models.recurrent.model import Recurrent
 
-Table = Mapping[str, Any]
+Table = Mapping[str, Any]  # settings, as a table of the config gives them
 ESTIMATORS: dict[str, type[Estimator]] = {"recurrent": Recurrent, "bayes": NaiveBayes, "garch": Garch}
 
+# The "classic" presets are textbook models, kept for comparison. Their networks learn one symbol's price levels.
 _CLASSIC = {
     "scope": "symbol",
     "target": "price",
@@ -34,6 +36,7 @@ _CLASSIC = {
 _MULTIDAY = _CLASSIC | {"inputs": ["open", "high", "low", "adj_close", "volume"], "batch": 10, "holdout": 0.1}
 _STACKED = _CLASSIC | {"inputs": ["close"], "horizon": 1, "window": 60, "batch": 32, "epochs": 25}
 _BAYES = {"scope": "symbol", "inputs": ["ratio"], "window": 9, "horizon": 1, "priors": "equal", "calibrate": False}
+# The built-in models by name: the kind, and the settings that differ from that kind's defaults.
 PRESETS: dict[str, tuple[str, Table]] = {
     "lstm": ("recurrent", {"cell": "lstm"}),
     "gru": ("recurrent", {"cell": "gru"}),
@@ -50,22 +53,27 @@ PRESETS: dict[str, tuple[str, Table]] = {
 
 @dataclass(frozen=True)
 class ModelSpec:
-    """All that a worker needs to build a model."""
+    """A model's kind and settings as plain data: all that a worker needs to build its estimator.
 
-    kind: str
+    The keys of stored fits are digests of these fields, names included. Changing one retrains every model.
+    """
+
+    kind: str  # a key of ESTIMATORS, "ensemble", or "custom" for a user's forecaster
     settings: dict[str, Any]
-    file: str = ""  # a user's forecaster: its name and its text
-    source: str = ""
+    file: str = ""  # for a user's forecaster, the NAME of forecasters/NAME.py
+    source: str = ""  # and the text of that file
 
     def build(self) -> Estimator:
-        """Runs the user's code for a forecaster of their own."""
+        """The estimator. For a user's forecaster this runs their code, so call it only in a worker."""
         if self.kind == "custom":
-            return load_forecaster(self.file, self.source).checked(self.settings, f"forecasters/{self.file}.py")
+            forecaster: type[Forecaster] = load_class(FORECASTERS, self.file, self.source, Forecaster, "predict")
+            return forecaster.checked(self.settings, f"{FORECASTERS}/{self.file}.py")
         return ESTIMATORS[self.kind].model_validate(self.settings)
 
     @property
-    def sharing(self) -> Sharing:
-        return Sharing(**{key: self.settings[key] for key in Sharing.model_fields if key in self.settings})
+    def training_data(self) -> TrainingDataSettings:
+        given = {key: self.settings[key] for key in TrainingDataSettings.model_fields if key in self.settings}
+        return TrainingDataSettings(**given)
 
     @property
     def horizon(self) -> int:
@@ -81,25 +89,27 @@ class ModelSpec:
 
     @cached_property
     def min_days(self) -> int:
-        """Bars that a symbol needs to be trained on."""
-        return ceil((self.warm_up + self.horizon + LEAST_SAMPLES) / (1 - self.sharing.holdout))
+        """How many bars a symbol needs before the model can be trained on it."""
+        return ceil((self.warm_up + self.horizon + MIN_TRAINING_SAMPLES) / (1 - self.training_data.holdout))
 
 
 class Catalog:
+    """Every model that a workspace can name. Making one checks the config's model tables, and runs no user's code."""
+
     def __init__(self, config: Config, forecasters: Path) -> None:
         self._tables = config.models
         self._groups = config.groups
-        self._files = {path.stem: path for path in sorted(forecasters.glob("[A-Za-z]*.py"))}
+        self._files = python_files(forecasters)
         for name in self._files.keys() & PRESETS.keys():
             raise BadInput(f"forecasters/{name}.py has the name of a built-in model. Rename the file.")
         self.names = tuple(dict.fromkeys([*PRESETS, *self._files, *self._tables]))
+        # These calls are made for the BadInput that they raise on a bad table or a bad ensemble.
         for name in self._tables:
-            for symbol in (None, *self._per_symbol(name)):
-                self.spec(name, symbol)
+            self.specs(name)
         self.with_members([*config.forecast.models, *self._tables])
 
     def spec(self, name: str, symbol: str | None = None, **changes: Any) -> ModelSpec:
-        """The preset, then the config's table, then the symbol's own table, then `changes`."""
+        """A model's settings: its preset, overridden by the config's table, `symbol`'s own table and `changes`."""
         if name not in self.names:
             raise BadInput(f"There is no model '{name}'. {suggest(name, self.names)}")
         where = f"config/bot.toml: [models.{name}]"
@@ -111,9 +121,11 @@ class Catalog:
             cure = f'{suggest(str(base), bases)} A model of your own needs use = "MODEL", or a file in forecasters/.'
             raise BadInput(f"{where}: there is no model '{base}'. {cure}")
         kind, settings = PRESETS.get(base, ("custom", {}))
-        for layer in (table, self._per_symbol(name).get(symbol or "", {}), changes):
-            sets_length = kind == "recurrent" and (layer.get("epochs") or layer.get("steps"))
-            settings = {**settings, **({"epochs": None, "steps": None} if sets_length else {}), **layer}
+        for overrides in (table, self._per_symbol(name).get(symbol or "", {}), changes):
+            if kind == "recurrent" and (overrides.get("epochs") or overrides.get("steps")):
+                # Both say how long to train, so giving either one replaces both.
+                settings = {**settings, "epochs": None, "steps": None}
+            settings = {**settings, **overrides}
         if kind != "custom":
             checked = (Ensemble if kind == "ensemble" else ESTIMATORS[kind]).checked(settings, where)
             return ModelSpec(kind, checked.model_dump(mode="json"))
@@ -121,10 +133,12 @@ class Catalog:
             plain_name(base)
         except ValueError as error:
             raise BadInput(f"Rename forecasters/{base}.py: {error}") from None
+        # Only a worker can check a user's own settings. Garch has just those that all models share, so it checks them.
         Garch.checked({key: settings[key] for key in Estimator.model_fields if key in settings}, where)
         return ModelSpec(kind, dict(settings), base, read_text(self._files[base]))
 
     def _per_symbol(self, name: str) -> dict[str, Table]:
+        """The tables under [models.NAME.per_symbol], by symbol."""
         tables = self._tables.get(name, {}).get("per_symbol", {})
         where = f"config/bot.toml: [models.{name}]: per_symbol"
         if not isinstance(tables, dict) or not all(isinstance(table, dict) for table in tables.values()):
@@ -140,27 +154,34 @@ class Catalog:
         return tuple(spec.settings["members"]) if spec.kind == "ensemble" else ()
 
     def with_members(self, names: Sequence[str]) -> tuple[str, ...]:
+        """`names`, after the members of any ensembles among them."""
         members = [member for name in names for member in self.members(name)]
         for member in filter(self.members, members):
             raise BadInput(f"The ensemble '{member}' is a member of an ensemble. List its members there instead.")
         return tuple(dict.fromkeys([*members, *names]))
 
     def trainable(self, names: Sequence[str]) -> tuple[str, ...]:
+        """The models to train for `names`: each ensemble gives way to its members."""
         return tuple(name for name in self.with_members(names) if not self.members(name))
 
     def specs(self, name: str) -> list[ModelSpec]:
+        """The model's general spec, and that of each symbol with a table of its own."""
         return [self.spec(name, symbol) for symbol in (None, *self._per_symbol(name))]
 
     def fit_groups(self, name: str, symbols: Sequence[str]) -> list[tuple[ModelSpec, tuple[str, ...]]]:
-        """The symbols that are fitted together, with their settings. One with a table of its own is fitted alone."""
-        shared, own = self.spec(name), self._per_symbol(name)
-        rest = sorted(set(symbols) - own.keys())
-        teams = [tuple(rest)] if shared.sharing.scope == "pooled" else []
-        if shared.sharing.scope == "group":
-            for group in self._groups.values():
-                teams.append(tuple(symbol for symbol in rest if symbol in group))
-                rest = [symbol for symbol in rest if symbol not in group]
-        if shared.sharing.scope != "pooled":
-            teams += [(symbol,) for symbol in rest]
-        alone = [(self.spec(name, symbol), (symbol,)) for symbol in sorted(own.keys() & set(symbols))]
-        return [*((shared, team) for team in teams if team), *alone]
+        """The spec and the symbols of each of the model's fits. A symbol with a table of its own is fitted alone."""
+        general, own_tables = self.spec(name), self._per_symbol(name)
+        groups = self._split(sorted(set(symbols) - own_tables.keys()), general.training_data.scope)
+        alone = [(self.spec(name, symbol), (symbol,)) for symbol in sorted(own_tables.keys() & set(symbols))]
+        return [*((general, group) for group in groups if group), *alone]
+
+    def _split(self, symbols: list[str], scope: str) -> list[tuple[str, ...]]:
+        """`symbols` in the groups that train together, some of which may be empty."""
+        if scope == "pooled":
+            return [tuple(symbols)]
+        groups = []
+        if scope == "group":
+            for members in self._groups.values():
+                groups.append(tuple(symbol for symbol in symbols if symbol in members))
+                symbols = [symbol for symbol in symbols if symbol not in members]
+        return [*groups, *((symbol,) for symbol in symbols)]

@@ -1,4 +1,4 @@
-"""Comparing two fits of one model on days that neither trained on."""
+"""The daily losses of two fits of one model, for comparing them on days that neither trained on."""
 
 import numpy as np
 
@@ -9,18 +9,24 @@ from bot.market.bars import Bars
 
 
 def daily_losses(bars: Bars, first: Forecasts, second: Forecasts) -> tuple[Floats, Floats]:
-    """Each one's next-day loss, summed over the symbols that both forecast, on the days that have any."""
-    realised = realised_returns(bars.since(first.dates[0].item()).select(first.symbols).adj_close, 1)
-    one, other = (_losses(made, realised[: len(made.dates)]) for made in (first, second))
-    both = ~np.isnan(one + other)
-    return one.sum(axis=1, where=both)[both.any(axis=1)], other.sum(axis=1, where=both)[both.any(axis=1)]
+    """The loss of each one's next-day forecasts as (day,), summed over the symbols that both forecast.
+
+    `first` and `second` have the same days and symbols. Days with no symbol to compare are left out.
+    """
+    closes = bars.since(first.dates[0].item()).select(first.symbols).adj_close
+    realised = realised_returns(closes, 1)[: len(first.dates)]
+    first_loss, second_loss = _next_day_loss(first, realised), _next_day_loss(second, realised)
+    in_both = ~np.isnan(first_loss + second_loss)
+    compared_days = in_both.any(axis=1)
+    return first_loss.sum(axis=1, where=in_both)[compared_days], second_loss.sum(axis=1, where=in_both)[compared_days]
 
 
-def _losses(made: Forecasts, realised: Floats) -> Floats:
-    """Quantile loss if the model gives quantiles, or else squared error, or else the Brier score."""
-    measures = (
-        pinball(realised, made.quantiles[:, :, 0]),
-        (realised - made.expected_return[:, :, 0]) ** 2,
-        (np.heaviside(realised, 0) - made.p_up[:, :, 0]) ** 2,
+def _next_day_loss(forecasts: Forecasts, realised: Floats) -> Floats:
+    """(day, symbol): pinball loss if the model gives quantiles, or else squared error, or else the Brier score."""
+    rose = np.heaviside(realised, 0)  # 1 or 0, and NaN where the outcome is unknown
+    candidates = (
+        pinball(realised, forecasts.quantiles[:, :, 0]),
+        (realised - forecasts.expected_return[:, :, 0]) ** 2,
+        (rose - forecasts.p_up[:, :, 0]) ** 2,
     )
-    return next((losses for losses in measures if np.isfinite(losses).any()), measures[0])
+    return next((loss for loss in candidates if np.isfinite(loss).any()), candidates[0])

@@ -3,6 +3,7 @@
 It is worked out from a few sums per day, so the ledger need not read old forecasts to show it.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,18 +12,21 @@ from bot.core.arrays import Flags, Floats
 from bot.forecast.forecasts import LEVELS, Forecasts
 from bot.forecast.scoring.intervals import Estimate, days_needed, loss_ratio, ratio
 
-BAND_SHARE = 0.8
-CONSTANT = "matched by a constant forecast"
-BIN_EDGES = (0.0, 0.40, 0.45, 0.50, 0.55, 0.60, 1.0)
+BAND_SHARE = 0.8  # of outcomes should fall in the band from the 10% to the 90% quantile
+CONSTANT = "matched by a constant forecast"  # the reading of a figure that beats its baseline without showing skill
+BIN_EDGES = (0.0, 0.40, 0.45, 0.50, 0.55, 0.60, 1.0)  # of P(up), in the calibration table
 _BINS = range(len(BIN_EDGES) - 1)
 
-# Stored in the ledger by position: add columns only at the end, with a migration.
+# The sums over one day's symbols. Each line starts with a count of forecasts, followed by sums over those forecasts.
+# The ledger stores them by position: add columns only at the end, with a migration.
 SUMS = (
-    *("forecasts", "returns", "squared_error", "no_change_error", "realised"),
-    *("directions", "hits", "rises", "brier", "base_brier"),
-    *("bands", "covered", "quantiles", "pinball", "garch_pinball"),
-    *("ranked", "rank_ic"),
-    *(f"bin{each}_{part}" for each in _BINS for part in ("forecasts", "p_up", "rises")),
+    "forecasts",  # of any kind
+    *("returns", "squared_error", "no_change_error", "realised"),  # forecasts with an expected return
+    *("directions", "hits", "rises", "brier", "base_brier"),  # with P(up)
+    *("bands", "covered"),  # with an 80% band
+    *("quantiles", "pinball", "garch_pinball"),  # with quantiles from both the model and GARCH
+    *("ranked", "rank_ic"),  # 1 if the day's symbols could be ranked, and the rank correlation
+    *(f"bin{each}_{part}" for each in _BINS for part in ("forecasts", "p_up", "rises")),  # with P(up) in that bin
 )
 
 Scorecard = dict[str, float | int | str | None]
@@ -30,11 +34,14 @@ Scorecard = dict[str, float | int | str | None]
 
 @dataclass(frozen=True)
 class Figure:
-    """A scorecard holds `key`, and beside it `key_baseline`, `key_low`, `key_high` and `key_reading`."""
+    """One measure of skill. A scorecard holds `key`, `key_baseline`, `key_low`, `key_high` and `key_reading`.
+
+    The reading says in words how the interval lies against the baseline, such as "better" or "too early".
+    """
 
     key: str
     label: str
-    rival: str
+    rival: str  # the baseline, as a sentence names it
 
 
 FIGURES = (
@@ -45,7 +52,7 @@ FIGURES = (
     Figure("pinball_vs_garch", "quantile loss / GARCH", "GARCH"),
     Figure("cover80", "80% band covers", "80%"),
 )
-_DIRECTION = FIGURES[:4]
+_DIRECTION_FIGURES = FIGURES[:4]  # the others are about risk
 
 
 def realised_returns(prices: Floats, horizon: int) -> Floats:
@@ -56,6 +63,7 @@ def realised_returns(prices: Floats, horizon: int) -> Floats:
 
 
 def pinball(realised: Floats, quantiles: Floats) -> Floats:
+    """The pinball (quantile) loss of each outcome, averaged over LEVELS, which are the last axis of `quantiles`."""
     error = realised[..., None] - quantiles
     loss: Floats = np.maximum(LEVELS * error, (LEVELS - 1) * error).mean(axis=-1)
     return loss
@@ -64,7 +72,8 @@ def pinball(realised: Floats, quantiles: Floats) -> Floats:
 def day_sums(model: Forecasts, baseline: Forecasts | None, horizon: int, realised: Floats) -> Floats:
     """A row of SUMS for each of the model's days. A figure and its baseline are summed over the same forecasts.
 
-    `realised` is shaped (day, symbol) like the model. `baseline` has the same days, and any symbols.
+    `realised` holds the log returns over `horizon`, shaped (day, symbol) like the model. `baseline` is GARCH's
+    forecasts for the same days, and any symbols.
     """
     realised = realised.astype(float)
     expected, p_up, base_rate, quantiles = (
@@ -72,7 +81,7 @@ def day_sums(model: Forecasts, baseline: Forecasts | None, horizon: int, realise
         for values in (model.expected_return, model.p_up, model.base_rate, model.quantiles)
     )
     known, rose = np.isfinite(realised), realised > 0
-    low, high = quantiles[..., 1], quantiles[..., -2]
+    low, high = quantiles[..., 1], quantiles[..., -2]  # the 10% and 90% levels
     has_return = known & np.isfinite(expected)
     has_direction = known & np.isfinite(p_up + base_rate)
     has_band = known & np.isfinite(low + high)
@@ -81,98 +90,145 @@ def day_sums(model: Forecasts, baseline: Forecasts | None, horizon: int, realise
     if baseline is not None:
         garch_loss = pinball(realised, baseline.select(model.symbols).quantiles[:, :, horizon - 1])
 
-    def totals(counted: Flags, *terms: Floats | Flags) -> list[Floats]:
-        return [counted.sum(axis=1), *(np.where(counted, term, 0).sum(axis=1) for term in terms)]
+    def count_and_sums(counted: Flags, *summands: Floats | Flags) -> list[Floats]:
+        return [counted.sum(axis=1), *(np.where(counted, each, 0).sum(axis=1) for each in summands)]
 
     bins = np.digitize(p_up, BIN_EDGES[1:-1])
-    columns = [
-        *totals(has_return | has_direction | has_band),
-        *totals(has_return, (realised - expected) ** 2, realised**2, realised),
-        *totals(has_direction, (p_up > 0.5) == rose, rose, (p_up - rose) ** 2, (base_rate - rose) ** 2),
-        *totals(has_band, (low <= realised) & (realised <= high)),
-        *totals(np.isfinite(loss + garch_loss), loss, garch_loss),
+    columns = [  # line for line as in SUMS
+        *count_and_sums(has_return | has_direction | has_band),
+        *count_and_sums(has_return, (realised - expected) ** 2, realised**2, realised),
+        *count_and_sums(has_direction, (p_up > 0.5) == rose, rose, (p_up - rose) ** 2, (base_rate - rose) ** 2),
+        *count_and_sums(has_band, (low <= realised) & (realised <= high)),
+        *count_and_sums(np.isfinite(loss + garch_loss), loss, garch_loss),
         *_rank_correlations(expected, realised, has_return),
-        *(column for each in _BINS for column in totals(has_direction & (bins == each), p_up, rose)),
+        *(column for each in _BINS for column in count_and_sums(has_direction & (bins == each), p_up, rose)),
     ]
     return np.column_stack(columns).astype(float)
 
 
 def _rank_correlations(expected: Floats, realised: Floats, counted: Flags) -> tuple[Floats, Floats]:
-    """For each day, whether the symbols can be ranked, and Spearman's correlation if so."""
+    """For each day, 1 if the symbols can be ranked, and Spearman's correlation if so.
+
+    `scipy.stats.spearmanr` is several times slower, and importing it would add to every evening's work.
+    """
     ranked, correlation = np.zeros((2, len(expected)))
     for day in np.flatnonzero(counted.sum(axis=1) > 1):
-        said, was = (_centred_ranks(values[day, counted[day]]) for values in (expected, realised))
-        if spread := np.sqrt((said @ said) * (was @ was)):
-            ranked[day], correlation[day] = 1, said @ was / spread
+        forecast_ranks = _centred_ranks(expected[day, counted[day]])
+        outcome_ranks = _centred_ranks(realised[day, counted[day]])
+        scale = np.sqrt((forecast_ranks @ forecast_ranks) * (outcome_ranks @ outcome_ranks))
+        if scale:  # 0 if all forecasts, or all outcomes, are equal
+            ranked[day], correlation[day] = 1, forecast_ranks @ outcome_ranks / scale
     return ranked, correlation
 
 
 def _centred_ranks(values: Floats) -> Floats:
+    """Ranks less their mean. Equal values share the mean of their ranks."""
     ordered = np.sort(values)
     return (ordered.searchsorted(values, "left") + ordered.searchsorted(values, "right") - len(values)) / 2
 
 
 def scorecard(sums: Floats, horizon: int) -> Scorecard:
-    """From one model's rows of `day_sums`, oldest first. What the model does not forecast is None."""
+    """One model's scorecard, from its rows of `day_sums`, oldest first. What the model does not forecast is None."""
     scored = np.reshape(sums, (-1, len(SUMS)))
-    scored = scored[scored[:, 0] > 0]
+    scored = scored[scored[:, SUMS.index("forecasts")] > 0]
     daily = dict(zip(SUMS, scored.T, strict=True))
     card: Scorecard = {"days": len(scored), "forecasts": int(daily["forecasts"].sum())}
 
-    def losses(own: str, rival: str) -> Estimate:
-        return loss_ratio(daily[own], daily[rival], horizon)
-
-    def add(key: str, figure: Estimate, baseline: float, above: str, below: str) -> None:
-        reading = above if figure.above(baseline) else below if figure.below(baseline) else "not distinguishable"
-        parts = {"": figure.value, "_baseline": baseline, "_low": figure.low, "_high": figure.high}
-        for part, value in (parts | {"_reading": "too early" if figure.low is None else reading}).items():
-            card[key + part] = None if figure.value is None else value
-
     directions, hits, rises = daily["directions"], daily["hits"], daily["rises"]
     always_up = float(rises.sum() / max(directions.sum(), 1))
-    # A forecast that never changes can beat a baseline that has gone stale. To count as skill, it must also beat
-    # the best such forecast, chosen with hindsight.
-    constant_brier = rises * (1 - always_up) ** 2 + (directions - rises) * always_up**2
-    drift = daily["realised"].sum() / max(daily["returns"].sum(), 1)
-    constant_error = daily["no_change_error"] - 2 * drift * daily["realised"] + drift**2 * daily["returns"]
-    lower_error = "better" if loss_ratio(daily["squared_error"], constant_error, horizon).below(1) else CONSTANT
-    more_hits = "better" if ratio(hits - (directions - rises), directions, horizon).above(0) else CONSTANT
-    lower_brier = "better" if loss_ratio(daily["brier"], constant_brier, horizon).below(1) else CONSTANT
-    # A model that has said "up" every time so far is still uncertain by one day's calls.
-    one_day = float(directions.sum()) / max(int(np.count_nonzero(directions)), 1) ** 2
-    hit_rate = ratio(hits - rises, directions, horizon, least_variance=one_day).plus(always_up)
-    coverage = ratio(daily["covered"], daily["bands"], horizon, least_variance=BAND_SHARE * (1 - BAND_SHARE))
+    # The interval is that of the model's lead over "always up". A model that has said "up" every time leads by exactly
+    # 0 each day, so the standard error is kept to at least one day's share of the forecasts.
+    one_day_variance = float(directions.sum()) / max(int(np.count_nonzero(directions)), 1) ** 2
+    hit_rate = ratio(hits - rises, directions, horizon, min_variance=one_day_variance).plus(always_up).clipped(0, 1)
+    squared_error = loss_ratio(daily["squared_error"], daily["no_change_error"], horizon)
+    brier = loss_ratio(daily["brier"], daily["base_brier"], horizon)
+    rank_ic = ratio(daily["rank_ic"], daily["ranked"], horizon).clipped(-1, 1)
+    quantile_loss = loss_ratio(daily["pinball"], daily["garch_pinball"], horizon)
+    binomial_variance = BAND_SHARE * (1 - BAND_SHARE)
+    coverage = ratio(daily["covered"], daily["bands"], horizon, min_variance=binomial_variance).clipped(0, 1)
 
-    add("mse_vs_no_change", losses("squared_error", "no_change_error"), 1.0, "worse", lower_error)
-    add("hit_rate", hit_rate.within(0, 1), always_up, more_hits, "worse")
-    add("brier_vs_base", losses("brier", "base_brier"), 1.0, "worse", lower_brier)
-    add("rank_ic", ratio(daily["rank_ic"], daily["ranked"], horizon).within(-1, 1), 0.0, "better", "worse")
-    add("pinball_vs_garch", losses("pinball", "garch_pinball"), 1.0, "worse", "better")
-    add("cover80", coverage.within(0, 1), BAND_SHARE, "too wide", "too narrow")
+    beats_constant = _beats_best_constant(daily, always_up, horizon)
+    better = {key: "better" if beats else CONSTANT for key, beats in beats_constant.items()}
+    card |= _entries("mse_vs_no_change", squared_error, 1.0, if_above="worse", if_below=better["squared_error"])
+    card |= _entries("hit_rate", hit_rate, always_up, if_above=better["hits"], if_below="worse")
+    card |= _entries("brier_vs_base", brier, 1.0, if_above="worse", if_below=better["brier"])
+    card |= _entries("rank_ic", rank_ic, 0.0, if_above="better", if_below="worse")
+    card |= _entries("pinball_vs_garch", quantile_loss, 1.0, if_above="worse", if_below="better")
+    card |= _entries("cover80", coverage, BAND_SHARE, if_above="too wide", if_below="too narrow")
     return card | {"verdict": _verdict(card, len(scored), horizon)}
 
 
+def _beats_best_constant(daily: Mapping[str, Floats], share_rose: float, horizon: int) -> dict[str, bool]:
+    """For three of the sums, whether the model clearly beats the best constant forecast, chosen with hindsight.
+
+    A baseline can go stale: in a falling market, "always down" beats "always up". That is not skill.
+    """
+    directions, rises = daily["directions"], daily["rises"]
+    falls = directions - rises
+    # The best constant P(up) is the share that rose, and the best constant return is the mean return.
+    constant_brier = rises * (1 - share_rose) ** 2 + falls * share_rose**2
+    mean = daily["realised"].sum() / max(daily["returns"].sum(), 1)
+    # The sum of (realised - mean) ** 2, multiplied out so that the stored sums give it.
+    constant_error = daily["no_change_error"] - 2 * mean * daily["realised"] + mean**2 * daily["returns"]
+    return {
+        "squared_error": loss_ratio(daily["squared_error"], constant_error, horizon).below(1),
+        "hits": ratio(daily["hits"] - falls, directions, horizon).above(0),  # against "always down"
+        "brier": loss_ratio(daily["brier"], constant_brier, horizon).below(1),
+    }
+
+
+def _entries(key: str, estimate: Estimate, baseline: float, *, if_above: str, if_below: str) -> Scorecard:
+    """One figure's five entries. `if_above` is its reading when the whole interval is above `baseline`."""
+    if estimate.low is None:
+        reading = "too early"
+    elif estimate.above(baseline):
+        reading = if_above
+    elif estimate.below(baseline):
+        reading = if_below
+    else:
+        reading = "not distinguishable"
+    entries: Scorecard = {
+        key: estimate.value,
+        f"{key}_baseline": baseline,
+        f"{key}_low": estimate.low,
+        f"{key}_high": estimate.high,
+        f"{key}_reading": reading,
+    }
+    return dict.fromkeys(entries) if estimate.value is None else entries
+
+
 def _verdict(card: Scorecard, days: int, horizon: int) -> str:
-    after = f"after {days:,} day{'s' * (days != 1)}"
+    """The readings in one sentence."""
     if not days:
         return "no forecast has come due yet"
+    after = "after 1 day" if days == 1 else f"after {days:,} days"
     if days < days_needed(horizon):
         return f"too early to tell {after}; it takes at least {days_needed(horizon)}"
-    findings = [
-        f"{reading} than {' and '.join(rivals)}"
-        for reading in ("better", "worse")
-        if (rivals := [figure.rival for figure in _DIRECTION if card[f"{figure.key}_reading"] == reading])
-    ]
-    verdict = f"{', but '.join(findings) or 'not distinguishable from luck'} {after}"
+    direction, bands = f"{_direction_verdict(card)} {after}", _bands_verdict(card)
+    return f"on direction, {direction}; its bands are {bands}" if bands else direction
+
+
+def _direction_verdict(card: Scorecard) -> str:
+    findings = []
+    for reading in ("better", "worse"):
+        if baselines := [figure.rival for figure in _DIRECTION_FIGURES if card[f"{figure.key}_reading"] == reading]:
+            findings.append(f"{reading} than {' and '.join(baselines)}")
+    return ", but ".join(findings) or "not distinguishable from luck"
+
+
+def _bands_verdict(card: Scorecard) -> str:
+    """Empty if neither figure of risk is clear of its baseline."""
     loss, coverage = card["pinball_vs_garch_reading"], card["cover80_reading"]
-    bands = [f"{loss} than GARCH's"] * (loss in ("better", "worse"))
-    bands += [str(coverage)] * (coverage in ("too wide", "too narrow"))
-    joint = ", but " if loss == "better" else " and "
-    return f"on direction, {verdict}; its bands are {joint.join(bands)}" if bands else verdict
+    findings = []
+    if loss in ("better", "worse"):
+        findings.append(f"{loss} than GARCH's")
+    if coverage in ("too wide", "too narrow"):
+        findings.append(str(coverage))
+    return (", but " if loss == "better" else " and ").join(findings)
 
 
 def figure_rows(card: Scorecard) -> list[Scorecard]:
-    """A scorecard for reading: a row for each figure that the model has."""
+    """A scorecard as a table: a row for each figure that the model has."""
     parts = ("baseline", "low", "high", "reading")
     return [
         {"figure": figure.label, "value": card[figure.key]} | {part: card[f"{figure.key}_{part}"] for part in parts}
@@ -182,10 +238,11 @@ def figure_rows(card: Scorecard) -> list[Scorecard]:
 
 
 def calibration(sums: Floats) -> list[dict[str, float]]:
-    """For each bin of P(up) that was used: the mean forecast, and the share that rose."""
-    totals = np.reshape(sums, (-1, len(SUMS))).sum(axis=0)[SUMS.index("bin0_forecasts") :].reshape(-1, 3).tolist()
+    """A reliability table. For each bin of P(up) that was used: the mean forecast, and the share that rose."""
+    totals = np.reshape(sums, (-1, len(SUMS))).sum(axis=0)
+    by_bin = totals[SUMS.index("bin0_forecasts") :].reshape(-1, 3).tolist()
     return [
         {"from": low, "to": high, "forecasts": int(count), "p_up": p_up / count, "rose": rises / count}
-        for low, high, (count, p_up, rises) in zip(BIN_EDGES, BIN_EDGES[1:], totals, strict=False)
+        for low, high, (count, p_up, rises) in zip(BIN_EDGES, BIN_EDGES[1:], by_bin, strict=False)
         if count
     ]

@@ -1,4 +1,4 @@
-"""Training steps in TensorFlow. Only worker processes import this module."""
+"""Gradient descent in TensorFlow. Only worker processes import this module."""
 
 from collections.abc import Iterator
 from functools import lru_cache
@@ -12,83 +12,110 @@ from bot.core.arrays import Floats
 from bot.forecast.forecasts import LEVELS
 from bot.forecast.models.recurrent.layers import CELLS, Tensor, Tensors
 from bot.forecast.models.recurrent.network import Network
-from bot.forecast.models.recurrent.samples import DRAWS, MiniBatch
-from bot.forecast.models.recurrent.targets import QUANTILE_PARTS, reshaped_quantiles
+from bot.forecast.models.recurrent.samples import DROPOUT_DRAW_RANGE, MiniBatch
+from bot.forecast.models.recurrent.targets import OUTPUTS_PER_QUANTILE_TARGET, adjusted_quantiles
 
-BYTES_AT_ONCE = 1_000_000  # small batches go to TensorFlow several at a time, as each call has a cost
+BYTES_PER_CALL = 1_000_000  # small batches go to TensorFlow several at a time, as each call has a cost
 
 
-def _quantile_slope(outputs: Tensor, usual: Tensor, targets: Tensor, shares: Tensor) -> Tensor:
-    """The gradient of the quantile loss, which needs only the side of each quantile that the outcome fell on."""
+def _pinball_gradient(outputs: Tensor, baseline: Tensor, targets: Tensor, loss_weights: Tensor) -> Tensor:
+    """The gradient of the mean pinball loss in the network's `outputs`.
+
+    The loss itself is never computed. Its slope in a quantile is 1 - level if the outcome fell below, or else -level.
+    """
     with tf.GradientTape() as tape:
         tape.watch(outputs)
-        # As (target, level, day), which gives the processor long rows to work on.
-        spread, tails, centre = (part[:, None] for part in tf.split(tf.transpose(outputs), QUANTILE_PARTS))
-        quantiles = reshaped_quantiles(tf.transpose(usual)[..., None], spread, tails, centre, tf.exp)
-    sides = tf.cast(tf.transpose(targets)[:, None] < quantiles, tf.float32) - LEVELS[:, None]
-    return tape.gradient(quantiles, outputs, sides * shares / usual.shape.num_elements())
+        # Laid out as (target, level, scored day), which gives the processor long rows to work on.
+        parts = tf.split(tf.transpose(outputs), OUTPUTS_PER_QUANTILE_TARGET)
+        spread, tails, centre = (part[:, None] for part in parts)
+        quantiles = adjusted_quantiles(tf.transpose(baseline)[..., None], spread, tails, centre, tf.exp)
+    slopes = tf.cast(tf.transpose(targets)[:, None] < quantiles, tf.float32) - LEVELS[:, None]
+    return tape.gradient(quantiles, outputs, slopes * loss_weights / baseline.shape.num_elements())
 
 
 class Trainer:
-    """One traced step, shared by every fit of the same shape in this process."""
+    """Trains networks of one architecture, one after another: call `start`, then `train`, and read `weights`.
+
+    Compiling the training step is slow. So whatever differs between fits is an argument of the compiled function, and
+    `shared_trainer` keeps one trainer for all fits of an architecture.
+    """
 
     def __init__(self, network: Network, optimiser: str, loss: str) -> None:
         self._network = network
         self._loss = loss
-        self._weights = keras.Variable(np.zeros(sum(network.sizes), np.float32))
+        self._variable = keras.Variable(np.zeros(sum(network.sizes), np.float32))  # the weights that the steps move
         self._optimiser = keras.optimizers.get(optimiser)
-        self._optimiser.build([self._weights])
-        self._run = tf.function(self._steps, jit_compile=network.cell != "lstm", autograph=False)
+        self._optimiser.build([self._variable])
+        self._compiled_steps = tf.function(self._steps, jit_compile=network.cell != "lstm", autograph=False)
 
     def start(
-        self, weights: Floats, usual: Floats, *, learning_rate: float, decay: float, dropout: float, smoothing: float
+        self, weights: Floats, baseline: Floats, *, learning_rate: float, decay: float, dropout: float, smoothing: float
     ) -> None:
-        """`usual` is what outputs of zero stand for. With `smoothing`, `weights` is a running mean over the steps."""
+        """Begin a new fit from `weights`. `baseline` is the forecast that outputs of zero stand for.
+
+        `self.weights` is an exponential moving average of the weights over the steps (Polyak averaging), which keeps
+        the share `smoothing` of itself at each step. With 0, it is simply the latest weights.
+        """
         self.weights = weights
-        fixed = (usual, self._network.decay(decay), dropout, smoothing)
-        self._fixed = [tf.constant(each, tf.float32) for each in fixed]
-        self._weights.assign(weights)
-        for variable in self._optimiser.variables:
+        constants = (baseline, self._network.decay_rates(decay), dropout, smoothing)
+        self._constants = [tf.constant(each, tf.float32) for each in constants]
+        self._variable.assign(weights)
+        for variable in self._optimiser.variables:  # forget the last fit's momentum and count of steps
             variable.assign(np.zeros(variable.shape, variable.dtype))
         self._optimiser.learning_rate = learning_rate
 
     def train(self, batches: Iterator[MiniBatch]) -> None:
+        """Take one step for each batch."""
         for first in batches:
-            size = 1 + BYTES_AT_ONCE // sum(part.nbytes for part in first)
-            group = [first, *islice(batches, size - 1)]
-            padded = [np.stack(parts) for parts in zip(*group, *[first] * (size - len(group)), strict=True)]
-            self.weights = self._run(padded, np.array(len(group), np.int32), self.weights, *self._fixed).numpy()
+            group_size = 1 + BYTES_PER_CALL // sum(part.nbytes for part in first)
+            group = [first, *islice(batches, group_size - 1)]
+            # A short last group is padded, as a new shape would be compiled anew. The padding is not trained on.
+            padding = [first] * (group_size - len(group))
+            stacked = [np.stack(parts) for parts in zip(*group, *padding, strict=True)]
+            count = np.array(len(group), np.int32)
+            self.weights = self._compiled_steps(stacked, count, self.weights, *self._constants).numpy()
 
-    def _steps(self, batches: list[Tensor], count: Tensor, mean: Tensor, *fixed: Tensor) -> Tensor:
-        usual, decay, dropout, smoothing = fixed
+    def _steps(self, batches: list[Tensor], count: Tensor, average: Tensor, *constants: Tensor) -> Tensor:
+        """Train on the first `count` of the stacked batches. Returns the new moving average of the weights."""
+        baseline, decay_rates, dropout, smoothing = constants
 
-        def step(index: Tensor, mean: Tensor) -> Tensors:
-            gradient = self._gradient(usual, dropout, *(part[index] for part in batches))
-            self._optimiser.apply([gradient + decay * self._weights.value], [self._weights])
-            return index + 1, smoothing * mean + (1 - smoothing) * self._weights.value
+        def step(index: Tensor, average: Tensor) -> Tensors:
+            gradient = self._gradient(baseline, dropout, *(part[index] for part in batches))
+            self._optimiser.apply([gradient + decay_rates * self._variable.value], [self._variable])
+            return index + 1, smoothing * average + (1 - smoothing) * self._variable.value
 
-        return tf.while_loop(lambda index, _: index < count, step, (0, mean), parallel_iterations=1)[1]
+        return tf.while_loop(lambda index, _: index < count, step, (0, average), parallel_iterations=1)[1]
 
     def _gradient(
-        self, usual: Tensor, dropout: Tensor, inputs: Tensor, targets: Tensor, shares: Tensor, *draws: Tensor
+        self, baseline: Tensor, dropout: Tensor, inputs: Tensor, targets: Tensor, loss_weights: Tensor, *draws: Tensor
     ) -> Tensor:
-        network, weights = self._network, tf.convert_to_tensor(self._weights.value)
+        """The loss's gradient in the flat weights. The arguments from `inputs` on are those of a `MiniBatch`."""
+        weights = tf.convert_to_tensor(self._variable.value)
         with tf.GradientTape() as tape:
             tape.watch(weights)
-            *layers, dense, bias = map(tf.reshape, tf.split(weights, network.sizes), network.shapes)
-            for index in range(len(network.layers)):
-                inputs = CELLS[network.cell](inputs, *layers[3 * index : 3 * index + 3])
-                if index == len(network.layers) - 1:
-                    inputs = inputs[-(shares.shape[0] // inputs.shape[1]) :]
-                if draws:
-                    kept = tf.cast(draws[index], tf.float32) >= dropout * DRAWS
-                    inputs *= tf.cast(kept, tf.float32) / (1 - dropout)
-            outputs = tf.nn.bias_add(tf.reshape(inputs, (shares.shape[0], -1)) @ dense, bias)
+            outputs = self._forward(weights, inputs, loss_weights.shape[0], dropout, draws)
             if self._loss != "quantile":
-                outputs, slope = keras.losses.get(self._loss)(targets, usual + outputs), shares
-        if self._loss == "quantile":
-            slope = tf.function(_quantile_slope, jit_compile=True, autograph=False)(outputs, usual, targets, shares)
-        return tape.gradient(outputs, weights, slope)
+                losses = keras.losses.get(self._loss)(targets, baseline + outputs)
+        if self._loss != "quantile":
+            return tape.gradient(losses, weights, loss_weights)
+        # Compiled on its own, so that XLA speeds it up for an LSTM too, whose whole step it cannot compile.
+        pinball_gradient = tf.function(_pinball_gradient, jit_compile=True, autograph=False)
+        return tape.gradient(outputs, weights, pinball_gradient(outputs, baseline, targets, loss_weights))
+
+    def _forward(self, weights: Tensor, inputs: Tensor, scored_rows: int, dropout: Tensor, draws: Tensors) -> Tensor:
+        """(`scored_rows`, output): the network's outputs on each scored day of each sample."""
+        network = self._network
+        *layers, dense_kernel, dense_bias = map(tf.reshape, tf.split(weights, network.sizes), network.shapes)
+        scored_days = scored_rows // inputs.shape[1]
+        states = inputs
+        for index in range(len(network.layers)):
+            states = CELLS[network.cell](states, *layers[3 * index : 3 * index + 3])
+            if index == len(network.layers) - 1:
+                states = states[-scored_days:]
+            if draws:
+                kept = tf.cast(draws[index], tf.float32) >= dropout * DROPOUT_DRAW_RANGE
+                states *= tf.cast(kept, tf.float32) / (1 - dropout)
+        return tf.nn.bias_add(tf.reshape(states, (scored_rows, -1)) @ dense_kernel, dense_bias)
 
 
-trainer = lru_cache(maxsize=32)(Trainer)
+shared_trainer = lru_cache(maxsize=32)(Trainer)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from bot.core.errors import BadInput
-from bot.forecast.lifecycle.manager import ServedModel
+from bot.forecast.lifecycle.served_model import ServedModel
 from tests.forecast.helpers import answered, evening, figures, scaled, with_returns, without, write_forecaster
 from tests.support import random_bars
 
@@ -35,7 +35,7 @@ class Recent(Forecaster):
 
 
 @pytest.fixture
-def renewal(calendar):
+def retraining_row(calendar):
     """A row that is a retraining day."""
     return next(row for row in range(600, 630) if calendar.number(BARS.dates[row].item()) % 21 == 0)
 
@@ -76,21 +76,23 @@ def test_day_by_day_on_recent_bars_equals_walking_forward(make_models):
     assert len(loads) == sum(bool(day.trained) for day in retrained) < 12
 
 
-def test_only_a_retraining_day_trains_even_when_a_dividend_rewrites_history(make_models, renewal):
+def test_only_a_retraining_day_trains_even_when_a_dividend_rewrites_history(make_models, retraining_row):
     models = make_models()
-    first = serve(models, ["ensemble"], renewal - 15)
-    later = serve(models, ["ensemble"], renewal - 1, first.in_service, scaled(BARS, 0.98, ["adj_close"]))
+    first = serve(models, ["ensemble"], retraining_row - 15)
+    later = serve(models, ["ensemble"], retraining_row - 1, first.in_service, scaled(BARS, 0.98, ["adj_close"]))
     assert (later.trained, later.model_ids) == ((), first.model_ids)
-    renewed = serve(models, ["ensemble"], renewal + 3, later.in_service)  # after three days of downtime
+    renewed = serve(models, ["ensemble"], retraining_row + 3, later.in_service)  # after three days of downtime
     assert renewed.trained == first.trained == ("lstm", "gru", "naive_bayes")
     assert renewed.model_ids["ensemble"] != first.model_ids["ensemble"]
 
 
-def test_a_new_symbol_or_setting_is_served_that_evening(make_models, renewal):
-    first = serve(make_models(), ["ensemble"], renewal, symbols=["AAA"])
-    grown = serve(make_models(), ["ensemble"], renewal + 1, first.in_service)
+def test_a_new_symbol_or_setting_is_served_that_evening(make_models, retraining_row):
+    first = serve(make_models(), ["ensemble"], retraining_row, symbols=["AAA"])
+    grown = serve(make_models(), ["ensemble"], retraining_row + 1, first.in_service)
     assert answered(grown.forecasts["ensemble"]).all()
-    assert serve(make_models({"gru": {"seed": 1}}), ["ensemble"], renewal + 2, grown.in_service).trained == ("gru",)
+    assert serve(make_models({"gru": {"seed": 1}}), ["ensemble"], retraining_row + 2, grown.in_service).trained == (
+        "gru",
+    )
 
 
 def test_a_symbol_with_too_little_history_is_skipped_by_name(make_models):
@@ -103,53 +105,55 @@ def test_a_symbol_with_too_little_history_is_skipped_by_name(make_models):
 
 
 @pytest.mark.parametrize("damage", [lambda content: content[:-1], lambda content: b"", bytes.swapcase])
-def test_a_damaged_file_is_retrained(make_models, workspace, renewal, damage):
+def test_a_damaged_file_is_retrained(make_models, workspace, retraining_row, damage):
     models = make_models()
-    first = serve(models, ["naive_bayes"], renewal)
+    first = serve(models, ["naive_bayes"], retraining_row)
     (path,) = (workspace.state / "models").iterdir()
     path.write_bytes(damage(path.read_bytes()))
-    again = serve(models, ["naive_bayes"], renewal, first.in_service)
+    again = serve(models, ["naive_bayes"], retraining_row, first.in_service)
     assert again.trained == ("naive_bayes",)
     assert "damaged" in again.notes[0]
     np.testing.assert_array_equal(figures(again.forecasts["naive_bayes"]), figures(first.forecasts["naive_bayes"]))
 
 
-def test_pruning_leaves_only_the_models_in_service(make_models, workspace, renewal):
+def test_pruning_leaves_only_the_models_in_service(make_models, workspace, retraining_row):
     models = make_models()
-    served = serve(models, ["naive_bayes"], renewal, serve(models, ["naive_bayes"], renewal - 15).in_service)
+    served = serve(
+        models, ["naive_bayes"], retraining_row, serve(models, ["naive_bayes"], retraining_row - 15).in_service
+    )
     models.prune(served.in_service.values())
     assert len(list((workspace.state / "models").iterdir())) == 1
-    assert serve(models, ["naive_bayes"], renewal + 1, served.in_service).trained == ()
+    assert serve(models, ["naive_bayes"], retraining_row + 1, served.in_service).trained == ()
 
 
-def test_a_clearly_worse_model_is_refused_until_the_next_retraining_day(make_models, workspace, renewal):
+def test_a_clearly_worse_model_is_refused_until_the_next_retraining_day(make_models, workspace, retraining_row):
     returns = np.random.default_rng(0).normal(0, 0.002, BARS.close.shape)
-    returns[renewal - 14 : renewal - 9] = 0.05  # misleads the replacement, which trains up to here
-    bars = with_returns(BARS, returns).rows(0, renewal + 22)
+    returns[retraining_row - 14 : retraining_row - 9] = 0.05  # misleads the replacement, which trains up to here
+    bars = with_returns(BARS, returns).rows(0, retraining_row + 22)
     write_forecaster(workspace, "recent", RECENT)
     models, days = make_models(), []
-    for row in range(renewal - 20, renewal + 22):
+    for row in range(retraining_row - 20, retraining_row + 22):
         days.append(serve(models, ["recent"], row, days[-1].in_service if days else None, bars))
     assert "refused: on 10 days that neither trained on" in days[20].notes[0]
     assert [index for index, day in enumerate(days) if day.trained] == [0, 20, 41]
     assert days[0].model_ids == days[40].model_ids != days[41].model_ids
-    assert days[41].in_service["recent"].trained_until > bars.dates[renewal].item()
-    walked = models.walk_forward(["recent"], bars, SYMBOLS, bars.dates[renewal - 20].item(), 21)["recent"]
+    assert days[41].in_service["recent"].trained_until > bars.dates[retraining_row].item()
+    walked = models.walk_forward(["recent"], bars, SYMBOLS, bars.dates[retraining_row - 20].item(), 21)["recent"]
     np.testing.assert_array_equal(np.concatenate([figures(day.forecasts["recent"]) for day in days]), figures(walked))
 
 
 @pytest.mark.parametrize(("code", "note"), [(2, "RuntimeError: no luck"), (3, "not finite")])
-def test_the_last_good_model_stays_until_it_is_too_old(make_models, workspace, renewal, code, note):
+def test_the_last_good_model_stays_until_it_is_too_old(make_models, workspace, retraining_row, code, note):
     write_forecaster(workspace, "recent", RECENT)
     models = make_models(forecast={"max_age_days": 30})
-    first = serve(models, ["recent"], renewal - 1)
-    failed = serve(models, ["recent"], renewal + 29, first.in_service, troubled(code))
+    first = serve(models, ["recent"], retraining_row - 1)
+    failed = serve(models, ["recent"], retraining_row + 29, first.in_service, troubled(code))
     assert failed.model_ids == first.model_ids
     assert note in failed.notes[0]
-    aged = serve(models, ["recent", "naive_bayes"], renewal + 30, failed.in_service, troubled(code))
+    aged = serve(models, ["recent", "naive_bayes"], retraining_row + 30, failed.in_service, troubled(code))
     assert list(aged.forecasts) == ["naive_bayes"]
     assert "too old" in aged.notes[-1]
-    assert "recent" in serve(models, ["recent"], renewal + 31, aged.in_service).forecasts
+    assert "recent" in serve(models, ["recent"], retraining_row + 31, aged.in_service).forecasts
 
 
 @pytest.mark.parametrize(("name", "optimiser"), [("gru", "adam"), ("classic_stacked", "sgd")])
@@ -160,28 +164,28 @@ def test_a_network_that_diverges_is_refused(make_models, name, optimiser):
     assert (served.forecasts, "not finite" in served.notes[0]) == ({}, True)
 
 
-def test_a_replacement_that_says_nothing_is_refused(make_models, workspace, renewal):
+def test_a_replacement_that_says_nothing_is_refused(make_models, workspace, retraining_row):
     silent = RECENT.replace('{"mean":', '{"trouble": trouble, "mean":')
     write_forecaster(workspace, "recent", silent.replace("[:, None]", '[:, None] * np.sqrt(fitted["trouble"] - 5) * 0'))
-    first = serve(make_models(), ["recent"], renewal - 15)
-    second = serve(make_models(), ["recent"], renewal, first.in_service, troubled(4))
+    first = serve(make_models(), ["recent"], retraining_row - 15)
+    second = serve(make_models(), ["recent"], retraining_row, first.in_service, troubled(4))
     assert (second.model_ids, "gives no forecasts" in second.notes[0]) == (first.model_ids, True)
 
 
-def test_an_edited_forecaster_that_cannot_train_is_not_run_on_the_old_fit(make_models, workspace, renewal):
+def test_an_edited_forecaster_that_cannot_train_is_not_run_on_the_old_fit(make_models, workspace, retraining_row):
     write_forecaster(workspace, "recent", RECENT)
-    first = serve(make_models({}), ["recent"], renewal - 3)
+    first = serve(make_models({}), ["recent"], retraining_row - 3)
     write_forecaster(workspace, "recent", RECENT.replace('{"mean":', '1 / 0 and {"mean":'))
-    second = serve(make_models({}), ["recent"], renewal - 2, first.in_service)
+    second = serve(make_models({}), ["recent"], retraining_row - 2, first.in_service)
     assert (list(first.forecasts), list(second.forecasts)) == (["recent"], [])
     assert "until the edited forecaster has trained" in second.notes[-1]
 
 
-def test_a_symbol_whose_training_fails_keeps_its_last_fit_and_stops_no_other(make_models, workspace, renewal):
+def test_a_symbol_whose_training_fails_keeps_its_last_fit_and_stops_no_other(make_models, workspace, retraining_row):
     write_forecaster(workspace, "recent", RECENT)
     models = make_models({"recent": {"scope": "symbol"}})
-    first = serve(models, ["recent"], renewal - 3)
-    second = serve(models, ["recent"], renewal, first.in_service, troubled(2))
+    first = serve(models, ["recent"], retraining_row - 3)
+    second = serve(models, ["recent"], retraining_row, first.in_service, troubled(2))
     assert second.notes == ["recent for AAA: training failed: RuntimeError: no luck"]
     unchanged = first.forecasts["recent"].expected_return == second.forecasts["recent"].expected_return
     assert unchanged[0, :, 0].tolist() == [True, False, False]
@@ -243,3 +247,11 @@ def test_a_forecaster_that_hangs_is_stopped(make_models, workspace):
     write_forecaster(workspace, "recent", RECENT.replace("return Prediction", "time.sleep(60); return Prediction"))
     served = serve(make_models(limits={"strategy_seconds": 0.5}), ["recent"], 600)
     assert (served.forecasts, "ran past its limit" in served.notes[0]) == ({}, True)
+
+
+def test_a_forecasters_file_may_hold_a_base_class_but_not_two_forecasters(make_models, workspace):
+    write_forecaster(workspace, "recent", RECENT + "\n\nclass Child(Recent):\n    pass\n")
+    assert list(serve(make_models(), ["recent"], 600).forecasts) == ["recent"]
+    write_forecaster(workspace, "recent", RECENT + RECENT.replace("class Recent", "class Twin"))
+    with pytest.raises(BadInput, match=r"forecasters/recent\.py must define one Forecaster class"):
+        make_models().check_history(["recent"], BARS, SYMBOLS)

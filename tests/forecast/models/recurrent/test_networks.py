@@ -5,7 +5,7 @@ import pytest
 
 from bot.forecast.lifecycle import tasks
 from bot.forecast.models.recurrent.network import Network
-from bot.forecast.models.recurrent.samples import Samples
+from bot.forecast.models.recurrent.samples import TrainingSamples
 from tests.forecast.helpers import figures
 from tests.support import random_bars
 
@@ -22,7 +22,7 @@ def train_both(network, optimiser, loss, weights, inputs, targets):
     """In a worker: Keras's outputs at the start, then the weights after three steps, by Keras and by us."""
     import keras
 
-    from bot.forecast.models.recurrent.trainer import trainer
+    from bot.forecast.models.recurrent.trainer import shared_trainer
 
     layer = {"lstm": keras.layers.LSTM, "gru": keras.layers.GRU, "rnn": keras.layers.SimpleRNN}[network.cell]
     layers = [layer(units, return_sequences=units != network.layers[-1], unroll=True) for units in network.layers]
@@ -34,7 +34,7 @@ def train_both(network, optimiser, loss, weights, inputs, targets):
     outputs = np.asarray(model(inputs.swapaxes(0, 1)))
     for _ in range(3):
         model.train_on_batch(inputs.swapaxes(0, 1), targets)
-    ours = trainer(network, optimiser, loss)
+    ours = shared_trainer(network, optimiser, loss)
     ours.start(weights, np.zeros(2), learning_rate=0.1, decay=0, dropout=0, smoothing=0)
     ours.train(iter([(inputs, targets, np.full(len(targets), 1 / len(targets), np.float32))] * 3))
     return outputs, np.concatenate([each.ravel() for each in model.get_weights()]), ours.weights
@@ -51,7 +51,7 @@ def test_a_network_forecasts_and_learns_as_keras_does(executor, cell, layers, op
     )
     outputs, theirs, ours = run(executor, train_both, network, optimiser, loss, weights, inputs, targets)
     np.testing.assert_allclose(
-        network.read_out(weights, network.states(weights, inputs, np.full(8, 5), np.arange(8))), outputs, atol=1e-5
+        network.dense_outputs(weights, network.states(weights, inputs, np.full(8, 5), np.arange(8))), outputs, atol=1e-5
     )
     np.testing.assert_allclose(ours - weights, theirs - weights, rtol=0.02, atol=2e-6)
 
@@ -71,11 +71,11 @@ def test_a_stage_of_one_run_equals_a_fresh_fit_of_that_length(make_models, execu
 @pytest.mark.parametrize("stretch", [1, 7])
 def test_an_epoch_has_each_labelled_day_once(stretch):
     numbers = np.arange(80.0).reshape(40, 2, 1)
-    samples = Samples(numbers, numbers, labelled=np.array([37, 21]), window=4, stretch=stretch)
-    batches = samples.batches(5, (), np.random.default_rng(0), exact=True)
+    samples = TrainingSamples(numbers, numbers, labelled=np.array([37, 21]), window=4, stretch=stretch)
+    batches = samples.batches(5, (), np.random.default_rng(0), exact_epochs=True)
     seen = []
     for _ in range(samples.steps_per_epoch(5)):
-        inputs, targets, shares = next(batches)
+        inputs, targets, loss_weights = next(batches)
         np.testing.assert_array_equal(inputs[3:].ravel(), targets.ravel())
-        seen += targets[shares > 0, 0].tolist()
+        seen += targets[loss_weights > 0, 0].tolist()
     assert sorted(seen) == sorted([*numbers[3:37, 0, 0], *numbers[3:21, 1, 0]])

@@ -1,4 +1,4 @@
-"""The classic recipes, their inputs and their settings."""
+"""The built-in models and their settings."""
 
 from datetime import date
 
@@ -8,9 +8,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 from bot.core.errors import BadInput
-from bot.forecast.inputs.features import features
-from bot.forecast.inputs.series import Series
-from tests.forecast.helpers import scaled, without
+from tests.forecast.helpers import scaled
 from tests.support import make_workspace, paperbot, random_bars, table
 
 BARS = random_bars(("AAA", "BBB", "CCC", "DDD"), "2021-01-04", "2022-12-30")
@@ -38,25 +36,6 @@ def test_classic_bayes_uses_every_sample_but_unchanged_days_and_forecasts_from_t
     assert made.p_up[0, 0, 0] == pytest.approx(plain.predict_proba(windows[-1:])[0, 1], abs=1e-5)
 
 
-def test_indicators_are_the_usual_recursive_ones_with_empty_rows_dropped():
-    bars = without(BARS, slice(50, 53), 0)
-    close = pd.Series(bars.adj_close[:, 0]).dropna()
-    ema = {span: close.ewm(span=span, adjust=False).mean() / close.iloc[-1] for span in (12, 20, 26)}
-    change = close.diff().fillna(0)
-    gain, loss = (each.clip(lower=0).ewm(alpha=1 / 14, adjust=False).mean() for each in (change, -change))
-    made = features(Series(bars, bars), ["ema_20", "macd", "rsi"], bars.dates[-1:])[: len(close), 0]
-    np.testing.assert_allclose(made.T, [ema[20], ema[12] - ema[26], 1 - 1 / (1 + gain / loss)], atol=1e-6)
-
-
-def test_the_earnings_input_expects_a_jump_on_the_same_weekday_a_quarter_later():
-    bars = BARS.select(["AAA"])
-    jump = bars.row(date(2022, 4, 27))
-    bars.volume[jump] *= 6
-    bars.open[jump] *= 1.1
-    tomorrow = features(Series(bars, bars), ["earnings"])[:, 0, 0]
-    assert bars.dates[jump + tomorrow[jump : jump + 100].argmax()] == np.datetime64("2022-07-26")
-
-
 def test_open_high_and_low_are_forecast_in_their_own_right(make_models):
     bars = scaled(scaled(BARS, 1.3, ["high"]), 0.7, ["low"])
     tables = {"classic_stacked": {"outputs": ["open", "high", "low", "close"], "epochs": 10, "learning_rate": 0.02}}
@@ -66,15 +45,15 @@ def test_open_high_and_low_are_forecast_in_their_own_right(make_models):
 
 
 def test_symbols_are_fitted_alone_in_named_groups_or_with_settings_of_their_own(make_models):
-    def teams(**table):
+    def windows_by_group(**table):
         models = make_models({"naive_bayes": table}, groups={"oil": ["BBB", "CCC"]})
         ((_, outcome),) = models.fit(["naive_bayes"], BARS, BARS.symbols).values()
         return {fit.symbols: fit.spec.settings["window"] for fit in outcome.fits}
 
-    assert teams() == {BARS.symbols: 1}
-    assert teams(scope="symbol") == {(symbol,): 1 for symbol in BARS.symbols}
-    assert teams(scope="group") == {("AAA",): 1, ("BBB", "CCC"): 1, ("DDD",): 1}
-    assert teams(per_symbol={"ddd": {"window": 3}}) == {("AAA", "BBB", "CCC"): 1, ("DDD",): 3}
+    assert windows_by_group() == {BARS.symbols: 1}
+    assert windows_by_group(scope="symbol") == {(symbol,): 1 for symbol in BARS.symbols}
+    assert windows_by_group(scope="group") == {("AAA",): 1, ("BBB", "CCC"): 1, ("DDD",): 1}
+    assert windows_by_group(per_symbol={"ddd": {"window": 3}}) == {("AAA", "BBB", "CCC"): 1, ("DDD",): 3}
 
 
 def test_a_holdout_keeps_the_newest_days_out_of_training(make_models):

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bot.forecast.inputs.risk import likely_move
-from bot.forecast.inputs.series import Series
+from bot.forecast.inputs.series import PriceSeries
 from tests.forecast.helpers import with_returns
 from tests.support import random_bars
 
@@ -14,7 +14,7 @@ NOISE = np.random.default_rng(0).normal(0, 0.015, BARS.close.shape)
 
 
 def ten_days_over_one(bars):
-    move = likely_move(Series(bars, bars.select([])), 10)[300:]
+    move = likely_move(PriceSeries(bars, bars.select([])), 10)[300:]
     return np.mean(move[..., 9] / move[..., 0])
 
 
