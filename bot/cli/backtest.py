@@ -1,4 +1,4 @@
-"""`backtest`."""
+"""The `backtest` command."""
 
 from datetime import date
 from typing import Annotated
@@ -10,6 +10,8 @@ from bot.cli.output import print_table, progress, say
 from bot.core.errors import BadInput
 
 app = typer.Typer()
+
+_NOTES_SHOWN = 5
 
 
 @app.command(epilog="Example: paperbot backtest --strategy consensus --strategy buy_and_hold --from 2020-01-02")
@@ -29,20 +31,23 @@ def backtest(
 ) -> None:
     """Replay strategies on past prices, retraining the models as time goes."""
     from bot.research import backtest as research
-    from bot.research.backtest.results import FORMATS, LEGEND, figures, write_backtest_page
+    from bot.research.backtest.results import FORMATS, LEGEND, result_rows, write_backtest_page
 
     workspace = workspace_of(context)
     schedules = {"yearly": research.YEARLY, "service": workspace.config().forecast.retrain_days}
-    if not (days := int(retrain) if retrain.isdecimal() else schedules.get(retrain)):
+    retrain_days = int(retrain) if retrain.isdecimal() else schedules.get(retrain)
+    if not retrain_days:
         raise BadInput(f"--retrain takes yearly, service or a number of trading days, not {retrain!r}.")
     with progress("Training") as advance:
-        result = research.backtest(workspace, strategy or (), first, last, days, cluster, advance)
-    rows, path = figures(result), workspace.logs / "backtest.html"
+        result = research.backtest(workspace, strategy or (), first, last, retrain_days, cluster, advance)
+    rows, path = result_rows(result), workspace.logs / "backtest.html"
     print_table(rows, as_json=as_json, as_csv=as_csv, formats=FORMATS)
     research.keep_trips(workspace, result)
     write_backtest_page(path, result, rows)
-    more = [f"... and {len(result.notes) - 5} more notes on the page."] if len(result.notes) > 5 else []
-    say(*result.notes[:5], *more, aside=True)
+    notes = result.notes[:_NOTES_SHOWN]
+    if len(result.notes) > _NOTES_SHOWN:
+        notes.append(f"... and {len(result.notes) - _NOTES_SHOWN} more notes on the page.")
+    say(*notes, aside=True)
     if not (as_json or as_csv):
         say(f"{result.dates[0]} to {result.dates[-1]}. {LEGEND}")
         say(f"Charts: {path}. Round trips: `paperbot trades --backtest`.")

@@ -3,17 +3,24 @@
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 import typer
 
 from bot.core.errors import BadInput
-from bot.review.text.tables import Formats, Rows, printable, to_csv, to_json, to_lines
+from bot.review.text.tables import Formats, printable, to_csv, to_json, to_lines
+from bot.review.views.rows import Rows
+
+if TYPE_CHECKING:
+    from bot.review.text.terminal import Block
+
+_NARROWEST_WRAP = 40  # characters
 
 
 def check_one_form(as_json: bool, as_csv: bool) -> None:
-    """A command calls this itself before long work."""
+    """Refuse --json with --csv. `print_table` does so too, but a command with long work ahead checks first."""
     if as_json and as_csv:
         raise BadInput("Choose one of --json and --csv.")
 
@@ -26,7 +33,10 @@ def print_table(
     formats: Formats | None = None,
     heading: Sequence[str] = (),
 ) -> None:
-    """`formats` rounds for people only. `heading` names the columns of a CSV that has no rows."""
+    """Print rows as aligned text, JSON or CSV.
+
+    `formats` rounds the aligned text only. `heading` names the columns of a CSV that has no rows.
+    """
     check_one_form(as_json, as_csv)
     if as_json:
         typer.echo(to_json(rows))
@@ -38,6 +48,28 @@ def print_table(
         typer.echo("\n".join(others), color=True)  # `color` skips a search for escape codes, of which there are none
 
 
+def print_view(
+    rows: Rows, blocks: Iterable["Block"], *, as_json: bool, as_csv: bool, heading: Sequence[str] = ()
+) -> None:
+    """Print a view's `rows` if JSON or CSV was asked for, and otherwise the `blocks` that show it to a person."""
+    if as_json or as_csv:
+        print_table(rows, as_json=as_json, as_csv=as_csv, heading=heading)
+    else:
+        print_blocks(blocks)
+
+
+def print_blocks(blocks: Iterable["Block"]) -> None:
+    from bot.review.text.terminal import LabelledBlock, TableBlock
+
+    for block in blocks:
+        if isinstance(block, TableBlock):
+            print_table(block.rows, formats=block.formats)
+        elif isinstance(block, LabelledBlock):
+            say(block.text, label=block.label, indent=block.indent)
+        else:
+            say(block)
+
+
 def say(*lines: str, aside: bool = False, label: str = "", indent: int = 8) -> None:
     """Print sentences that may hold text from outside. An aside goes to standard error.
 
@@ -46,14 +78,16 @@ def say(*lines: str, aside: bool = False, label: str = "", indent: int = 8) -> N
     text = "\n".join(map(printable, lines))
     if label:
         width = shutil.get_terminal_size().columns if sys.stdout.isatty() else sys.maxsize
-        wrapped = textwrap.wrap(text, max(width - indent, 40), break_long_words=False, break_on_hyphens=False)
+        wrapped = textwrap.wrap(
+            text, max(width - indent, _NARROWEST_WRAP), break_long_words=False, break_on_hyphens=False
+        )
         text = typer.style(label.ljust(indent), bold=True) + f"\n{' ' * indent}".join(wrapped)
     typer.echo(text, err=aside)
 
 
 @contextmanager
 def progress(description: str) -> Iterator[Callable[[int, int], None]]:
-    """Yields `advance(done, total)`. Draws on a terminal only."""
+    """A progress bar, drawn on a terminal only. Yields the function `advance(done, total)` that moves it."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return

@@ -1,4 +1,4 @@
-"""Commands that read the ledger."""
+"""The commands that read the ledger. Each takes a view from `bot.review.views`, and prints it."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,14 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.options import AsCsv, AsJson, date_option, parse_symbol, workspace_of
-from bot.cli.output import print_table, progress, say
-from bot.core.errors import BadInput
-from bot.review.text.tables import plural, without_empty
+from bot.cli.output import print_blocks, print_table, print_view, progress, say
+from bot.core.errors import BadInput, BotError
+from bot.review.wording import plural
 
 if TYPE_CHECKING:
     from bot.core.workspace import Workspace
     from bot.review.views.day_review import LedgerSummary
-    from bot.review.views.pnl_history import PnlHistory
 
 app = typer.Typer()
 
@@ -28,8 +27,6 @@ First = Annotated[date | None, date_option("--from", "The first day to include."
 Last = Annotated[date | None, date_option("--to", "The last day to include.")]
 Symbol = Annotated[str | None, typer.Option("--symbol", parser=parse_symbol, metavar="SYMBOL", help="This one only.")]
 Everything = Annotated[bool, typer.Option("--all", help="Show every row, as --json and --csv always do.")]
-
-_SCREENFUL = 30
 
 
 class Grouping(StrEnum):
@@ -43,7 +40,7 @@ class Grouping(StrEnum):
 
 @contextmanager
 def _reading(context: typer.Context) -> Iterator["LedgerSummary"]:
-    """A steady view of the ledger, even while the service writes to it."""
+    """The ledger as it is at one moment, even while the service writes to it. Says so if it has no P&L yet."""
     from bot.ledger.ledger import open_ledger
     from bot.review.views.day_review import LedgerSummary
 
@@ -51,13 +48,13 @@ def _reading(context: typer.Context) -> Iterator["LedgerSummary"]:
     if not workspace.root.is_dir():
         raise BadInput(f"There is no folder {workspace.root}. Name a workspace with -C.")
     with open_ledger(workspace) as ledger, ledger.transaction(writing=False):
-        record = LedgerSummary.read(ledger)
-        if record.histories and not record.book(None):
+        summary = LedgerSummary.read(ledger)
+        if summary.histories and not summary.book(None):
             say("The account has no P&L yet: `paperbot status` says why. --book shows a shadow book.", aside=True)
-        if not record.histories:
+        if not summary.histories:
             here = "`paperbot run` starts the bot" if workspace.config_file.exists() else "Name a workspace with -C"
             say(f"Nothing is recorded in {workspace.root} yet. {here}, or try `paperbot demo`.", aside=True)
-        yield record
+        yield summary
 
 
 def _span(first: date | None, last: date | None) -> tuple[date, date]:
@@ -80,31 +77,29 @@ def pnl(
 
     With --json or --csv and no --by, the rows of logs/pnl.csv.
     """
-    from bot.review.views import pnl_history, ranking
+    from bot.review.text import terminal
+    from bot.review.views import digests, pnl_history, ranking
 
-    span, for_people = _span(first, last), not (as_json or as_csv)
-    with _reading(context) as record:
-        chosen = record.book(book)
-        books = [each.between(*span) for each in ([chosen] if book and chosen else record.active)]
-        if by is None and not for_people:
-            print_table(pnl_history.line_rows(books), as_json=as_json, as_csv=as_csv, heading=pnl_history.LINE_COLUMNS)
+    span = _span(first, last)
+    with _reading(context) as summary:
+        chosen = summary.book(book)
+        if by is None and (as_json or as_csv):
+            books = [chosen] if book and chosen else summary.active
+            rows = pnl_history.line_rows([each.between(*span) for each in books])
+            print_table(rows, as_json=as_json, as_csv=as_csv, heading=pnl_history.LINE_COLUMNS)
         elif chosen is None:
             print_table([], as_json=as_json, as_csv=as_csv)
         elif by is None and not (first or last):
-            _print_overview(workspace_of(context), record, chosen)
+            problems = _overdue(workspace_of(context), summary)
+            print_blocks(terminal.digest(digests.book_digest(summary.latest_review(chosen), problems)))
         elif by is Grouping.BOOK:
-            ranked = [each.between(*span) for each in record.led_by(chosen)]
-            rows = ranking.ranking_rows([each for each in ranked if (~each["opening"]).any()], record.config.benchmark)
-            print_table(rows, as_json=as_json, as_csv=as_csv, formats=ranking.FORMATS)
-            if for_people:
-                say(ranking.ranking_verdict(rows) if rows else "The books have no trading day in common.")
+            books = [each.between(*span) for each in summary.with_other_books(chosen)]
+            rows = ranking.ranking_rows(books, summary.config.benchmark)
+            print_view(rows, terminal.ranking(rows, ranking.ranking_sentence(rows)), as_json=as_json, as_csv=as_csv)
         else:
-            rows = pnl_history.breakdown(record.ledger, chosen.between(*span), by or Grouping.DAY)
-            if for_people:
-                rows = pnl_history.table_for_people(rows)
-            print_table(rows, as_json=as_json, as_csv=as_csv, formats=pnl_history.FORMATS)
-            if for_people and not rows:
-                say(f"No P&L on those days. {chosen.name} runs from {chosen.day(0)} to {chosen.day(-1)}.")
+            rows = pnl_history.breakdown(summary.ledger, chosen.between(*span), by or Grouping.DAY)
+            blocks = terminal.breakdown(rows, chosen.name, chosen.day(0), chosen.day(-1))
+            print_view(rows, blocks, as_json=as_json, as_csv=as_csv)
 
 
 def _overdue(workspace: "Workspace", record: "LedgerSummary") -> list[str]:
@@ -119,36 +114,17 @@ def _overdue(workspace: "Workspace", record: "LedgerSummary") -> list[str]:
     )
 
 
-def _print_overview(workspace: "Workspace", record: "LedgerSummary", book: "PnlHistory") -> None:
-    from bot.review.views import sections
-    from bot.review.views.answers import answers
-
-    review = record.now(book)
-    about = ", ".join([book["strategy"][-1], *[book.status] * (book.status != "active")])
-    say(f"{book.name} ({about}) at the close of {review.day:%A} {review.day}", "")
-    for question, answer in answers(review, _overdue(workspace, record)).items():
-        if book.status == "active" or question not in ("Health", "Next"):
-            say(answer, label=question)
-    for section in filter(None, (sections.warnings(review), sections.pnl(review), sections.books(review))):
-        say("")
-        print_table(section.rows, formats=section.formats)
-        for line in filter(None, (section.lead, *section.notes)):
-            say(line)
-
-
 @app.command(epilog="Example: paperbot positions --book buy_and_hold")
 def positions(context: typer.Context, book: BookName = None, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
     """What a book holds, with today's fills, and any shares of your own beside it."""
-    from bot.review.views import positions as held
+    from bot.review.text import terminal
+    from bot.review.views.positions import POSITION_COLUMNS, current_positions
 
-    with _reading(context) as record:
-        chosen = record.book(book)
-        rows, words = held.holdings(record.ledger, chosen.id) if chosen else ([], "")
-    if as_json or as_csv:
-        print_table(rows, as_json=as_json, as_csv=as_csv, heading=held.POSITION_COLUMNS)
-    elif chosen:
-        print_table(without_empty(rows, held.RARE_COLUMNS), formats=held.FORMATS)
-        say(words)
+    with _reading(context) as summary:
+        chosen = summary.book(book)
+        rows, sentence = current_positions(summary.ledger, chosen.id) if chosen else ([], "")
+    blocks = terminal.positions(rows, sentence) if chosen else ()
+    print_view(rows, blocks, as_json=as_json, as_csv=as_csv, heading=POSITION_COLUMNS)
 
 
 @app.command(epilog="Example: paperbot orders --symbol AAPL --from 2024-03-01")
@@ -163,19 +139,16 @@ def orders(
     as_csv: AsCsv = False,
 ) -> None:
     """A book's orders, with their fills and reasons."""
-    from bot.review.views.order_history import FORMATS, ORDER_COLUMNS, brief, order_rows
+    from bot.review.text import terminal
+    from bot.review.views.order_history import ORDER_COLUMNS, condensed_order, order_rows
 
-    latest = None if everything or first or as_json or as_csv else _SCREENFUL + 1
-    with _reading(context) as record:
-        chosen = record.book(book)
-        rows = order_rows(record.ledger, chosen.id, *_span(first, last), symbol, latest) if chosen else []
-    if as_json or as_csv:
-        print_table(rows, as_json=as_json, as_csv=as_csv, heading=ORDER_COLUMNS)
-        return
-    is_cut = len(rows) == latest
-    print_table([{"date": order["date"]} | brief(order) for order in rows[is_cut:]], formats=FORMATS)
-    if is_cut or (chosen and not rows):
-        say(f"The latest {_SCREENFUL}. Add --all or --from DATE for more." if rows else "No orders.")
+    everything = everything or first is not None or as_json or as_csv
+    latest = None if everything else terminal.SCREENFUL + 1  # the extra one shows whether there are more
+    with _reading(context) as summary:
+        chosen = summary.book(book)
+        rows = order_rows(summary.ledger, chosen.id, *_span(first, last), symbol, latest) if chosen else []
+    blocks = terminal.orders(map(condensed_order, rows), everything=everything) if chosen else ()
+    print_view(rows, blocks, as_json=as_json, as_csv=as_csv, heading=ORDER_COLUMNS)
 
 
 @app.command(epilog="Example: paperbot trades --backtest --strategy momentum")
@@ -193,7 +166,8 @@ def trades(
 ) -> None:
     """Round trips, from the first buy to the last sell, with the win rate and profit factor."""
     from bot.portfolio.round_trips import round_trips
-    from bot.review.views.trades import FORMATS, TRIP_COLUMNS, highlights, in_a_sentence
+    from bot.review.text import terminal
+    from bot.review.views.trades import TRIP_COLUMNS
 
     if (book and backtest) or (strategy and not backtest):
         raise BadInput("Choose a book with --book NAME, or a backtest's strategy with --backtest --strategy NAME.")
@@ -202,18 +176,12 @@ def trades(
 
         trips = last_trips(workspace_of(context), strategy)
     else:
-        with _reading(context) as record:
-            chosen = record.book(book)
-            trips = round_trips(record.ledger.books.trading_history(chosen.id)) if chosen else []
+        with _reading(context) as summary:
+            chosen = summary.book(book)
+            trips = round_trips(summary.ledger.books.trading_history(chosen.id)) if chosen else []
     trips = [trip for trip in trips if symbol in (None, trip["symbol"])]
-    if as_json or as_csv:
-        print_table(trips, as_json=as_json, as_csv=as_csv, heading=TRIP_COLUMNS)
-        return
-    shown = trips if everything else highlights(trips, _SCREENFUL)
-    print_table(shown, formats=FORMATS)
-    if len(shown) < len(trips):
-        say(f"{len(shown)} of {len(trips):,} are shown. Add --all for the rest.")
-    say(in_a_sentence(trips))
+    blocks = terminal.trades(trips, everything=everything)
+    print_view(trips, blocks, as_json=as_json, as_csv=as_csv, heading=TRIP_COLUMNS)
 
 
 @app.command(epilog="Example: paperbot score --model ensemble --horizon 5")
@@ -227,23 +195,13 @@ def score(
     as_csv: AsCsv = False,
 ) -> None:
     """How the recorded forecasts turned out, each figure beside its baseline."""
-    from bot.forecast.scoring.scorecard import figure_rows
-    from bot.review.views.skill import SCORE_FORMATS, chosen_sums, score_rows
+    from bot.review.text import terminal
+    from bot.review.views.skill import read_score_sums, score_rows
 
-    with _reading(context) as record:
-        cards = score_rows(chosen_sums(record.ledger, model or (), horizon, *_span(first, last)))
-    if as_json or as_csv:
-        print_table(cards, as_json=as_json, as_csv=as_csv)
-        return
-    for card in cards:
-        say(f"{card['model']}, {plural(card['horizon'], 'day')} ahead: {card['verdict']}.")
-        if model or card["model"] == cards[0]["model"]:
-            print_table(without_empty(figure_rows(card)), formats=SCORE_FORMATS)
-            say("")
-    if not cards:
-        say("No forecast has come due yet." if not (first or last) else "No forecast of those days has come due.")
-    elif not model and cards[-1]["model"] != cards[0]["model"]:
-        say("", "Add --model NAME for another model's figures.")
+    with _reading(context) as summary:
+        cards = score_rows(read_score_sums(summary.ledger, model or (), horizon, *_span(first, last)))
+    blocks = terminal.scores(cards, models_named=bool(model), days_named=bool(first or last))
+    print_view(cards, blocks, as_json=as_json, as_csv=as_csv)
 
 
 @app.command(epilog="Example: paperbot why AAPL --date 2024-03-05")
@@ -259,19 +217,14 @@ def why(
 
     Shows what traded on the day, and what was decided at its close.
     """
-    from bot.review.views.why import WHY_COLUMNS, chains
+    from bot.review.text import terminal
+    from bot.review.views.why import WHY_COLUMNS, symbol_traces
 
-    with _reading(context) as record:
-        chosen = record.book(book)
-        found = chains(record, chosen, symbol, day) if chosen else {}
-    if as_json or as_csv:
-        rows = [row for chain in found.values() for row in chain]
-        print_table(rows, as_json=as_json, as_csv=as_csv, heading=WHY_COLUMNS)
-        return
-    for place, (title, chain) in enumerate(found.items()):
-        say(*[""] * bool(place), title)
-        for row in chain:
-            say(row["detail"], label=f"  {row['step']}", indent=12)
+    with _reading(context) as summary:
+        chosen = summary.book(book)
+        traces = symbol_traces(summary, chosen, symbol, day) if chosen else {}
+    rows = [row for trace in traces.values() for row in trace]
+    print_view(rows, terminal.traces(traces), as_json=as_json, as_csv=as_csv, heading=WHY_COLUMNS)
 
 
 @app.command(epilog="Example: paperbot report --open")
@@ -280,22 +233,21 @@ def report(
     show: Annotated[bool, typer.Option("--open", help="Then open logs/report.html in the browser.")] = False,
 ) -> None:
     """Rebuild logs/ from the ledger: pnl.csv, the predictions, the daily logs and report.html."""
-    from bot.core.errors import BotError
     from bot.market.calendar import load_calendar
     from bot.review.log_files import write_logs
 
     workspace = workspace_of(context)
-    with _reading(context) as record, progress("Writing the logs") as advance:
-        if not record.histories and (workspace.logs / "daily").exists():
+    with _reading(context) as summary, progress("Writing the logs") as advance:
+        if not summary.histories and (workspace.logs / "daily").exists():
             raise BotError(
                 "logs/ holds days that the ledger lacks, so it is left as it is. Restore a backup of state/."
             )
-        config = record.ledger.config() or workspace.config()
+        config = summary.ledger.config() or workspace.config()
         calendar = load_calendar(config.data.calendar, workspace.cache)
-        problems = write_logs(record.ledger, workspace, calendar, date.min, advance=advance)
+        problems = write_logs(summary.ledger, workspace, calendar, date.min, advance=advance)
     if problems:
-        others = f" {plural(len(problems) - 1, 'other file')} failed too." * (len(problems) > 1)
+        others = f" {plural(len(problems) - 1, 'other file')} failed too." if len(problems) > 1 else ""
         raise BotError(problems[0] + others)
-    say(f"Rebuilt the logs of {plural(len(record.days), 'day')}. The report is {workspace.logs / 'report.html'}")
+    say(f"Rebuilt the logs of {plural(len(summary.days), 'day')}. The report is {workspace.logs / 'report.html'}")
     if show:
         typer.launch((workspace.logs / "report.html").as_uri())

@@ -1,1 +1,1 @@
-"""What a person reads: logs, tables and HTML."""
+"""What a person reads. `views` turns the ledger into plain rows and sentences; `text` and `html` render them."""

@@ -18,6 +18,7 @@ _WALKS = random_bars(("SPY", "AAA", "BBB", "CCC", "DDD", "EEE"), first="2024-06-
 # Every symbol pays 1% on 2024-12-02.
 BARS = replace(_WALKS, adj_close=_WALKS.close * np.where(_WALKS.dates < np.datetime64("2024-12-02"), 0.99, 1)[:, None])
 LAST = BARS.last_day
+HOSTILE = "</script><img src=x onerror=alert(1)><a href='x'><b>&amp;"
 
 
 def run(workspace, *arguments):

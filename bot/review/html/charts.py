@@ -1,15 +1,11 @@
-"""Charts for a page, as Plotly's JSON. Formats are d3's, which read like Python's: ",.0f", ".1%"."""
+"""Charts for a page, as the data that Plotly.js draws. Formats are d3's, which read like Python's: ",.0f", ".1%"."""
 
 import html
-import json
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from markupsafe import Markup
 from numpy.typing import ArrayLike
-
-from bot.review.html.page import Part
 
 Values = ArrayLike | Sequence[Any]
 Trace = dict[str, Any]
@@ -17,11 +13,23 @@ Trace = dict[str, Any]
 # Each can be read on both the light and the dark background.
 COLOURS = ("#3b82f6", "#e8890c", "#12a594", "#a86ae8", "#e5559b", "#7fa10f", "#19a7ce", "#b5824f")
 GREY, GOOD, BAD = "#8a919e", "#1fa463", "#e5484d"
-_DIGITS = 10
-_FEW_POINTS = 12
+_BAND_FILL = "#3b82f629"  # the first colour, nearly transparent
+_SIGNIFICANT_DIGITS = 10
+_FEW_POINTS = 12  # a line with no more than these also marks each point
+_MANY_POINTS = 200  # a scatter with more gets small, half-transparent markers
+
+
+class Chart(NamedTuple):
+    """What the `chart` macro of templates/parts.html takes."""
+
+    title: str
+    height: int  # pixels
+    figure: dict[str, Any]  # embedded as JSON, for static/page.js
 
 
 class Band(NamedTuple):
+    """A shaded range around a line."""
+
     name: str
     low: Values
     high: Values
@@ -41,34 +49,37 @@ def lines(
     log: bool = False,
     legend: bool = True,
     height: int = 320,
-) -> Part:
-    """`reference` lines are grey and dotted. `marks` are (x, label), drawn as upright lines. NaN leaves a gap."""
-    shared = _listed(x)
+) -> Chart:
+    """`reference` lines are grey and dotted. `marks` are (x, label), drawn as vertical lines. NaN leaves a gap."""
+    shared = _json_values(x)
     mode = "lines+markers" if len(shared) <= _FEW_POINTS else "lines"
     traces: list[Trace] = []
     for name, low, high in bands:
-        edge = {"mode": "lines", "line": {"width": 0, "color": COLOURS[0]}, "legendgroup": _text(name)}
-        traces.append(edge | {"y": _listed(low), "name": _text(f"{name}, low"), "showlegend": False})
-        traces.append(edge | {"y": _listed(high), "name": _text(name), "fill": "tonexty", "fillcolor": "#3b82f629"})
+        edge = {"mode": "lines", "line": {"width": 0, "color": COLOURS[0]}, "legendgroup": _label(name)}
+        traces.append(edge | {"y": _json_values(low), "name": _label(f"{name}, low"), "showlegend": False})
+        traces.append(
+            edge | {"y": _json_values(high), "name": _label(name), "fill": "tonexty", "fillcolor": _BAND_FILL}
+        )
     for index, (name, y) in enumerate(series.items()):
-        line = {"color": COLOURS[index % len(COLOURS)], "width": 1.5 if index else 2.2}
-        traces.append({"y": _listed(y), "name": _text(name), "mode": mode, "line": line, "zorder": int(not index)})
+        width, layer = (2.2, 1) if index == 0 else (1.5, 0)  # the first series is thicker, and on top
+        line = {"color": COLOURS[index % len(COLOURS)], "width": width}
+        traces.append({"y": _json_values(y), "name": _label(name), "mode": mode, "line": line, "zorder": layer})
     for name, y in (reference or {}).items():
         line = {"color": GREY, "width": 1.5, "dash": "dot"}
-        traces.append({"y": _listed(y), "name": _text(name), "mode": mode, "line": line})
+        traces.append({"y": _json_values(y), "name": _label(name), "mode": mode, "line": line})
     for name, y in (points or {}).items():
-        traces.append({"y": _listed(y), "name": _text(name), "mode": "markers", "marker": {"color": COLOURS[1]}})
+        traces.append({"y": _json_values(y), "name": _label(name), "mode": "markers", "marker": {"color": COLOURS[1]}})
     layout = _axes(x_title, "", "", y_format)
-    layout.update(hovermode="x unified", shapes=_uprights(marks), showlegend=legend and len(traces) > 1)
+    layout.update(hovermode="x unified", shapes=_vertical_lines(marks), showlegend=legend and len(traces) > 1)
     layout["yaxis"]["type"] = "log" if log else "linear"
     return _chart(title, traces, layout, height, x=shared)
 
 
-def bars(title: str, x: Values, y: Values, *, y_format: str = ",.2f", height: int = 260) -> Part:
-    """Green above zero and red below."""
-    heights = _listed(y)
+def bars(title: str, x: Values, y: Values, *, y_format: str = ",.2f", height: int = 260) -> Chart:
+    """A bar for each label in `x`, green above zero and red below."""
+    heights = _json_values(y)
     colours = [BAD if (each or 0) < 0 else GOOD for each in heights]
-    trace = {"type": "bar", "x": _listed(x), "y": heights, "name": "", "marker": {"color": colours}}
+    trace = {"type": "bar", "x": _json_values(x), "y": heights, "name": "", "marker": {"color": colours}}
     layout = _axes("", "", "", y_format)
     layout["xaxis"]["type"] = "category"
     layout["bargap"] = max(1 - len(heights) / 8, 0.2)  # a few bars stay slim
@@ -86,14 +97,14 @@ def scatter(
     diagonal: bool = False,
     connected: bool = False,
     height: int = 320,
-) -> Part:
+) -> Chart:
     """Each series is (x, y). `diagonal` draws y = x."""
     traces: list[Trace] = []
+    mode = "markers+lines" if connected else "markers"
     for index, (name, (x, y)) in enumerate(series.items()):
-        points = {"x": _listed(x), "y": _listed(y), "name": _text(name), "mode": "markers" + "+lines" * connected}
-        is_cloud = len(points["x"]) > 200
-        marker = {"color": COLOURS[index % len(COLOURS)], "size": 4 if is_cloud else 8, "opacity": 1 - is_cloud / 2}
-        traces.append(points | {"marker": marker})
+        points = {"x": _json_values(x), "y": _json_values(y), "name": _label(name), "mode": mode}
+        size, opacity = (4, 0.5) if len(points["x"]) > _MANY_POINTS else (8, 1.0)
+        traces.append(points | {"marker": {"color": COLOURS[index % len(COLOURS)], "size": size, "opacity": opacity}})
     layout = _axes(x_title, y_title, x_format, y_format)
     if diagonal and (seen := [value for trace in traces for value in trace["x"] + trace["y"] if value is not None]):
         ends = {"x0": min(seen), "y0": min(seen), "x1": max(seen), "y1": max(seen)}
@@ -110,58 +121,60 @@ def histogram(
     x_format: str = "",
     marks: Sequence[tuple[Any, str]] = (),
     height: int = 280,
-) -> Part:
-    """Counted here, so that the page stays small however many values there are."""
-    finite = {name: (array := np.asarray(values, float))[np.isfinite(array)] for name, values in series.items()}
+) -> Chart:
+    """Overlaid histograms. The bins are counted here, so that the page stays small however many values there are."""
+    arrays = {name: np.asarray(values, float) for name, values in series.items()}
+    finite = {name: array[np.isfinite(array)] for name, array in arrays.items()}
     edges = np.histogram_bin_edges(np.concatenate([[], *finite.values()]), bins)
     traces: list[Trace] = []
     for index, (name, values) in enumerate(finite.items()):
         marker = {"color": COLOURS[index % len(COLOURS)], "opacity": 0.6 if len(series) > 1 else 1}
-        counts = _listed(np.histogram(values, edges)[0])
-        traces.append({"type": "bar", "y": counts, "name": _text(name), "marker": marker})
-    layout = _axes(x_title, "", x_format, ",d") | {"barmode": "overlay", "bargap": 0.05, "shapes": _uprights(marks)}
-    return _chart(title, traces, layout, height, x=_listed((edges[:-1] + edges[1:]) / 2))
+        counts = _json_values(np.histogram(values, edges)[0])
+        traces.append({"type": "bar", "y": counts, "name": _label(name), "marker": marker})
+    layout = _axes(x_title, "", x_format, ",d") | {
+        "barmode": "overlay",
+        "bargap": 0.05,
+        "shapes": _vertical_lines(marks),
+    }
+    return _chart(title, traces, layout, height, x=_json_values((edges[:-1] + edges[1:]) / 2))
 
 
-def _text(words: Any) -> str:
-    """Plotly reads tags and entities in a label."""
+def _label(words: Any) -> str:
+    """A label, escaped because Plotly itself acts on tags and entities in it."""
     return html.escape(str(words), quote=False)
 
 
-def _listed(values: Values) -> list[Any]:
+def _json_values(values: Values) -> list[Any]:
+    """Values fit for JSON: labels escaped, floats rounded to keep the page small, and None for NaN."""
     array = np.asarray(values)
     if array.dtype.kind == "O" and all(each is None or isinstance(each, int | float) for each in array.flat):
         array = array.astype(float)
     if array.dtype.kind not in "fiub":
-        return [_text(each) for each in array.astype(str).tolist()]
+        return [_label(each) for each in array.astype(str).tolist()]
     known = np.isfinite(array)
     if array.dtype.kind == "f":
         size = np.abs(array[known]).max(initial=1e-9)
-        array = array.astype(float).round(_DIGITS - 1 - int(np.floor(np.log10(size))))
+        array = array.astype(float).round(_SIGNIFICANT_DIGITS - 1 - int(np.floor(np.log10(size))))
     return list((array if known.all() else np.where(known, array, np.array(None))).tolist())
 
 
 def _axes(x_title: str, y_title: str, x_format: str, y_format: str) -> dict[str, Any]:
     return {
-        axis: {"title": {"text": _text(title)}, "tickformat": spec, "hoverformat": spec}
+        axis: {"title": {"text": _label(title)}, "tickformat": spec, "hoverformat": spec}
         for axis, title, spec in (("xaxis", x_title, x_format), ("yaxis", y_title, y_format))
     }
 
 
-def _uprights(marks: Sequence[tuple[Any, str]]) -> list[dict[str, Any]]:
-    upright = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1, "dash": "dash"}}
-    label = {"textposition": "end", "textangle": -90, "xanchor": "right", "yanchor": "bottom", "font": {"size": 11}}
-    places = _listed([x for x, _ in marks])
+def _vertical_lines(marks: Sequence[tuple[Any, str]]) -> list[dict[str, Any]]:
+    vertical = {"type": "line", "yref": "paper", "y0": 0, "y1": 1, "line": {"color": GREY, "width": 1, "dash": "dash"}}
+    caption = {"textposition": "end", "textangle": -90, "xanchor": "right", "yanchor": "bottom", "font": {"size": 11}}
+    places = _json_values([x for x, _ in marks])
     return [
-        upright | {"x0": x, "x1": x, "label": label | {"text": _text(words)}}
+        vertical | {"x0": x, "x1": x, "label": caption | {"text": _label(words)}}
         for x, (_, words) in zip(places, marks, strict=True)
     ]
 
 
-def _chart(title: str, traces: list[Trace], layout: dict[str, Any], height: int, x: list[Any] | None = None) -> Part:
+def _chart(title: str, traces: list[Trace], layout: dict[str, Any], height: int, x: list[Any] | None = None) -> Chart:
     """`x` is stored once, for the traces that have none of their own."""
-    figure = json.dumps({"traces": traces, "layout": layout, "x": x}, separators=(",", ":"), allow_nan=False)
-    return Markup(
-        '<figure><figcaption>{0}</figcaption><div class="chart" role="img" aria-label="{0}" style="height:{1}px"></div>'
-        '<script type="application/json">{2}</script></figure>'
-    ).format(title, height, Markup(figure.replace("<", "\\u003c")))
+    return Chart(title, height, {"traces": traces, "layout": layout, "x": x})

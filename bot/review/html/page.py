@@ -1,142 +1,89 @@
-"""The parts of an HTML page that is one file and works offline. Every `str` handed in is shown as text."""
+"""Renders the Jinja2 templates in templates/ as pages that are one file each and work offline.
 
-import html
-from collections.abc import Iterable, Mapping
-from datetime import datetime
+Autoescaping is on, so every string handed to a template is shown as text. A name that a template lacks is an error.
+"""
+
+from collections.abc import Iterator
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal
 
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from bot.core.files import write_atomically
-from bot.review.text.tables import Column, Formats, Rows, formatted, heading_of
+from bot.review.text.column_formats import heading_of
+from bot.review.text.tables import Column, Formats, formatted
+from bot.review.views.rows import Rows
 
-Part = Markup
-Tone = Literal["", "good", "bad", "warning"]
+Tone = Literal["", "good", "bad", "warning"]  # a class in page.css that colours text
+_Cell = tuple[str, str]  # its CSS classes, and its text
 
+_FOLDER = Path(__file__).parent
+_PLOTLY_PLACEHOLDER = "/* plotly.min.js */"
 _LONG_CELL = 16  # characters, beyond which text may wrap
-_PAGE = Markup("""<!doctype html>
-<html lang="en">
-<head>
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data:">
-<link rel="icon" href="data:,">
-<title>{title}</title>
-<style>{style}</style>
-</head>
-<body>
-<header><h1>{title}</h1><p>{subtitle}</p></header>
-<main>{body}</main>
-""")
+_TONE_OF_SIGN = {"+": "good", "-": "bad"}
 
 
-class Tile(NamedTuple):
-    label: str
-    value: str
-    detail: str = ""
-    tone: Tone = ""
+def render_page(template: str, *, title: str, subtitle: str, **context: object) -> bytes:
+    """The page as UTF-8. `template` names a file that extends base.html."""
+    page = _environment().get_template(template).render(title=title, subtitle=subtitle, **context)
+    # Plotly's 5 MB go in as bytes, to save decoding and encoding them. The real placeholder follows all users' text.
+    before, _, after = page.rpartition(_PLOTLY_PLACEHOLDER)
+    return b"".join([before.encode(), _plotly_bundle(), after.encode()])
 
 
-def write_page(path: Path, title: str, subtitle: str, *parts: Part) -> None:
-    write_atomically(path, render(title, subtitle, *parts), durable=False)
+def tone_of(gain: float) -> Tone:
+    if gain > 0:
+        return "good"
+    return "bad" if gain < 0 else ""
 
 
-def render(title: str, subtitle: str, *parts: Part) -> bytes:
-    style, script = (Path(__file__).with_name(name).read_text("utf-8") for name in ("page.css", "page.js"))
-    page = _PAGE.format(title=title, subtitle=subtitle, style=Markup(style), body=joined(parts))
-    scripts = [b"<script>", _plotly(), b"</script>\n<script>", script.encode(), b"</script>\n</body>\n</html>\n"]
-    return b"".join([page.encode(), *scripts])
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+        auto_reload=False,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    environment.globals.update(
+        static_file=_static_file, table_cells=_table_cells, plotly_placeholder=_PLOTLY_PLACEHOLDER
+    )
+    return environment
 
 
-def _plotly() -> bytes:
-    """Plotly's own bundle, read without the cost of importing it."""
+def _static_file(name: str) -> Markup:
+    """Our own style sheet or script, which is all that reaches a page unescaped."""
+    return Markup((_FOLDER / "static" / name).read_text("utf-8"))
+
+
+def _plotly_bundle() -> bytes:
+    """Plotly's own JavaScript, found without the cost of importing the package."""
     package = find_spec("plotly")
     assert package and package.origin
     return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()
 
 
-def joined(parts: Iterable[Part]) -> Part:
-    return Markup("\n").join(parts)
-
-
-def section(title: str, *parts: Part) -> Part:
-    return Markup('<section aria-label="{0}"><h2>{0}</h2>{1}</section>').format(title, joined(parts))
-
-
-def subheading(title: str) -> Part:
-    return Markup("<h3>{}</h3>").format(title)
-
-
-def text(words: str, tone: Tone = "") -> Part:
-    """A paragraph; with a tone, a banner."""
-    return Markup('<p class="{}">{}</p>').format(tone and f"banner {tone}", words)
-
-
-def text_after(time: datetime, words: str) -> Part:
-    """A banner that shows only once the reader's clock has passed `time`."""
-    return Markup('<p class="banner bad" data-after="{}" hidden>{}</p>').format(time.isoformat(), words)
-
-
-def definitions(answers: Mapping[str, str]) -> Part:
-    items = (Markup("<dt>{}</dt><dd>{}</dd>").format(*item) for item in answers.items())
-    return Markup('<dl class="definitions">{}</dl>').format(joined(items))
-
-
-def note(words: str) -> Part:
-    return Markup('<p class="note">{}</p>').format(words)
-
-
-def bullets(lines: Iterable[str]) -> Part:
-    return Markup("<ul>{}</ul>").format(joined(map(Markup("<li>{}</li>").format, lines)))
-
-
-def tone_of(gain: float) -> Tone:
-    return "good" if gain > 0 else "bad" if gain < 0 else ""
-
-
-def tiles(*each: Tile) -> Part:
-    tile = Markup('<div><dt>{0}</dt><dd class="{3}">{1}</dd><dd class="note">{2}</dd></div>')
-    return Markup('<dl class="tiles">{}</dl>').format(joined(tile.format(*one) for one in each))
-
-
-def side_by_side(*parts: Part) -> Part:
-    """One under the other on a narrow screen."""
-    return Markup('<div class="columns">{}</div>').format(joined(map(Markup("<div>{}</div>").format, parts)))
-
-
-def folded(summary: str, *parts: Part) -> Part:
-    return Markup("<details><summary>{}</summary>{}</details>").format(summary, joined(parts))
-
-
-def picker(label: str, choices: Mapping[str, Part]) -> Part:
-    """Shows one choice at a time. The others cost the browser nothing until they are picked."""
-    if len(choices) < 2:
-        return joined(choices.values())
-    options = joined(map(Markup("<option>{}</option>").format, choices))
-    panels = joined(map(Markup("<template>{}</template>").format, choices.values()))
-    menu = Markup('<label>{0} <select aria-label="{0}">{1}</select></label>').format(label, options)
-    return Markup('<div class="picker">{}<div class="picked"></div>{}</div>').format(menu, panels)
-
-
-def table(rows: Rows, formats: Formats | None = None) -> Part:
-    """Shows its first rows until more are asked for. Sorts on a click. Figures with a signed format are coloured."""
-    if not rows:
-        return Markup()
+def _table_cells(rows: Rows, formats: Formats | None) -> tuple[list[_Cell], Iterator[tuple[_Cell, ...]]]:
+    """A table's headings, and the cells of each row. Figures whose format has a sign are coloured by it."""
     columns = formatted(rows, formats)
-    heading = Markup('<th class="{}"><button>{}</button></th>')
-    headings = joined(heading.format("number" * each.is_numeric, heading_of(each.name)) for each in columns)
     signed = {name for name, spec in (formats or {}).items() if spec.startswith("+")}
-    cells = [_cells(each, each.name in signed) for each in columns]
-    body = Markup("".join(f"<tr>{''.join(row)}</tr>" for row in zip(*cells, strict=True)))
-    return Markup('<div class="table"><table><thead><tr>{}</tr></thead><tbody>{}</tbody></table></div>').format(
-        headings, body
-    )
+    headings = [("number" if column.is_numeric else "", heading_of(column.name)) for column in columns]
+    cells = [_column_cells(column, is_signed=column.name in signed) for column in columns]
+    return headings, zip(*cells, strict=True)
 
 
-def _cells(column: Column, is_signed: bool) -> list[str]:
-    kind = "number" if column.is_numeric else "words" if max(map(len, column.cells)) > _LONG_CELL else ""
-    tones = {"+": " good", "-": " bad"} if is_signed else {}
-    return [f'<td class="{kind}{tones.get(cell[:1], "")}">{html.escape(cell)}</td>' for cell in column.cells]
+def _column_cells(column: Column, *, is_signed: bool) -> list[_Cell]:
+    if column.is_numeric:
+        kind = "number"
+    elif max(map(len, column.cells)) > _LONG_CELL:
+        kind = "words"
+    else:
+        kind = ""
+    by_sign = {sign: f"{kind} {tone}" for sign, tone in _TONE_OF_SIGN.items()} if is_signed else {}
+    return [(by_sign.get(text[:1], kind), text) for text in column.cells]

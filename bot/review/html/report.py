@@ -1,170 +1,170 @@
-"""logs/report.html."""
+"""logs/report.html: gathers the views and charts that templates/report.html lays out."""
 
-from datetime import timedelta
-from itertools import pairwise
-
-import numpy as np
+from datetime import date, datetime, timedelta
+from typing import NamedTuple
 
 from bot.market.calendar import Calendar
-from bot.review.html import charts, page
-from bot.review.html.forecast_charts import forecasts_section, scorecard_section
-from bot.review.html.page import Part, Tile
+from bot.review.html import charts
+from bot.review.html.charts import Chart
+from bot.review.html.forecast_charts import forecast_charts, scorecard_panels
+from bot.review.html.page import Tone, render_page, tone_of
 from bot.review.html.pnl_calendar import pnl_calendar
-from bot.review.text.tables import GAIN, MONEY, RETURN, Row, without_empty
-from bot.review.views import answers, order_history, pnl_history, positions, sections
+from bot.review.text.column_formats import COLUMN_FORMATS, RARE_POSITION_COLUMNS, SCORECARD_FORMATS
+from bot.review.views import sections
+from bot.review.views.answers import answers
 from bot.review.views.day_review import DayReview, LedgerSummary
-from bot.review.views.pnl_history import PnlHistory, breakdown, drawdowns, periods, table_for_people, totals
-from bot.review.views.sections import Section
+from bot.review.views.equity_curves import equity_curves
+from bot.review.views.order_history import condensed_order, filled_value, order_rows
+from bot.review.views.pnl_history import PnlHistory, breakdown, periods, totals
+from bot.review.views.positions import current_positions
+from bot.review.views.rows import Row, Section, without_columns, without_empty
+from bot.review.views.whole_cents import rows_in_whole_cents
+from bot.review.wording import gain, grouped, money, percent, signed_percent, with_weekday
 
+_TITLE = "paperbot"
 _MOST_ROWS = 500
+_MOST_SHADOW_ORDERS = 100
+_BARS_A_SIDE = 5  # how many of the day's best symbols are drawn, and how many of its worst
 _RECENT_DAYS = 21
-_NO_BREAK = "\N{NO-BREAK SPACE}"
+_SMALL_CHART_HEIGHT = 170
 # The evening step waits up to an hour for late data, and may then have to train.
 _EVENING_ALLOWANCE = timedelta(hours=4)
 
 
-def overview(record: LedgerSummary, calendar: Calendar) -> bytes:
-    if not (account := record.book(None)):
-        problems = (page.text(problem, "bad") for problem in record.problems())
-        return page.render("paperbot", "Nothing is recorded yet. `paperbot run` starts the bot.", *problems)
-    review = record.now(account)
+class Tile(NamedTuple):
+    """A headline figure."""
+
+    label: str
+    value: str
+    detail: str
+    tone: Tone = ""
+
+
+class NextReport(NamedTuple):
+    day: date
+    overdue_at: datetime
+
+
+def report_page(summary: LedgerSummary, calendar: Calendar) -> bytes:
+    if not (account := summary.book(None)):
+        subtitle = "Nothing is recorded yet. `paperbot run` starts the bot."
+        return render_page("empty_report.html", title=_TITLE, subtitle=subtitle, problems=summary.problems())
+    review = summary.latest_review(account)
     holdings = {book.name: _holdings(review, book) for book in review.books}
-    held = [row["symbol"] for row in holdings[review.book.name][0]]
-    said = answers.answers(review)
-    if len(review.book) > 1:
-        del said["P&L"]  # the tiles have it
-    tone: page.Tone = "bad" if review.problems else "warning" if review.warnings else "good"
-    return page.render(
-        "paperbot",
-        f"At the close of {review.day:%A} {review.day}",
-        _overdue(review, calendar),
-        page.text(said.pop("Health"), tone),
-        _tiles(review) if len(review.book) > 1 else Part(),
-        page.section("In short", page.side_by_side(page.definitions(said), *_movers(review))),
-        _plain(sections.warnings(review)),
-        *_performance(review),
-        page.section("Holdings", page.picker("Book", {name: part for name, (_, part) in holdings.items()})),
-        _plain(sections.plan(review, _MOST_ROWS)),
-        page.section("Trades", page.picker("Book", {book.name: _trades(review, book) for book in review.books})),
-        forecasts_section(review, calendar, held),
-        scorecard_section(review.ledger),
-        _plain(sections.notes(review)),
+    held = [row["symbol"] for row in holdings[account.name].rows]
+    answered = answers(review)
+    health = answered.pop("Health")
+    if account.has_traded:
+        del answered["P&L"]  # the tiles have it
+    return render_page(
+        "report.html",
+        title=_TITLE,
+        subtitle=f"At the close of {with_weekday(review.day)}",
+        formats=COLUMN_FORMATS,
+        scorecard_formats=SCORECARD_FORMATS,
+        next_report=_next_report(review, calendar),
+        health=health,
+        health_tone=_health_tone(review),
+        tiles=_tiles(review) if account.has_traded else [],
+        answers=answered,
+        symbols_chart=_symbols_chart(review.by_symbol),
+        warnings=sections.warnings(review),
+        equity_charts=_equity_charts(review) if review.books_to_rank else [],
+        ranking=sections.books(review),
+        pnl=sections.pnl(review),
+        calendar=pnl_calendar(account) if account.has_traded else None,
+        breakdowns=_breakdowns(review) if account.has_traded else {},
+        holdings=holdings,
+        plan=sections.plan(review, _MOST_ROWS),
+        trades={book.name: _trades(review, book) for book in review.books},
+        forecasts=forecast_charts(review, calendar, held),
+        scorecards=scorecard_panels(review.ledger),
+        notes=sections.notes(review),
     )
 
 
-def _overdue(review: DayReview, calendar: Calendar) -> Part:
-    """A bot that has stopped cannot say so, but its last report can."""
+def _next_report(review: DayReview, calendar: Calendar) -> NextReport | None:
+    """When this page should have been replaced. None in a rehearsal, whose days are all in the past."""
     if review.ledger.clock().rehearsal:
-        return Part()
-    due = calendar.next(review.day)
-    words = f"This report should have had {due} by now. Reload it; if that changes nothing, run `paperbot status`."
-    return page.text_after(calendar.close(due) + _EVENING_ALLOWANCE, words)
+        return None
+    day = calendar.next(review.day)
+    return NextReport(day, calendar.close(day) + _EVENING_ALLOWANCE)
 
 
-def _parts(section: Section) -> list[Part]:
-    lead, notes = [page.text(section.lead)] * bool(section.lead), [page.bullets(section.notes)] * bool(section.notes)
-    return [*lead, page.table(section.rows, section.formats), *notes]
+def _health_tone(review: DayReview) -> Tone:
+    if review.problems:
+        return "bad"
+    return "warning" if review.warnings else "good"
 
 
-def _plain(section: Section) -> Part:
-    return page.section(section.title, *_parts(section)) if section else Part()
-
-
-def _tiles(review: DayReview) -> Part:
+def _tiles(review: DayReview) -> list[Tile]:
     book = review.book
+    tiles = [Tile("Equity", money(book["equity"][-1]), f"{percent(book['invested'][-1])} invested")]
     spans = {"The day": review.today, "This month": periods(book, "month")[-1], f"Since {book.day(0)}": book}
-    tiles = [Tile("Equity", f"{book['equity'][-1]:{MONEY}}", f"{book['invested'][-1]:.0%} invested")]
-    for label, part in spans.items():
-        total = totals(part)
-        market = (
-            ""
-            if total["benchmark"] is None
-            else f" · {review.record.config.benchmark}{_NO_BREAK}{total['benchmark']:{RETURN}}"
-        )
-        detail = f"{total['return']:{RETURN}}{market}"
-        tiles.append(Tile(label, f"{total['pnl']:{GAIN}}", detail, page.tone_of(total["pnl"])))
-    return page.tiles(*tiles)
+    for label, span in spans.items():
+        total = totals(span)
+        detail = signed_percent(total["return"])
+        if total["benchmark"] is not None:
+            detail += f" · {review.config.benchmark}\N{NO-BREAK SPACE}{signed_percent(total['benchmark'])}"
+        tiles.append(Tile(label, gain(total["pnl"]), detail, tone_of(total["pnl"])))
+    return tiles
 
 
-def _movers(review: DayReview) -> list[Part]:
-    rows = review.by_symbol if len(review.by_symbol) <= 10 else review.by_symbol[:5] + review.by_symbol[-5:]
-    title = "The day's P&L by symbol" if rows is review.by_symbol else "The day's best and worst"
-    symbols, gains = ([row[name] for row in rows] for name in ("symbol", "pnl"))
-    return [charts.bars(title, symbols, gains, y_format=",.2~f", height=170)] if len(rows) > 1 else []
+def _symbols_chart(rows: list[Row]) -> Chart | None:
+    """From the day's P&L by symbol, best first."""
+    if len(rows) < 2:
+        return None
+    title = "The day's P&L by symbol"
+    if len(rows) > 2 * _BARS_A_SIDE:
+        title, rows = "The day's best and worst", rows[:_BARS_A_SIDE] + rows[-_BARS_A_SIDE:]
+    symbols, gains = [row["symbol"] for row in rows], [row["pnl"] for row in rows]
+    return charts.bars(title, symbols, gains, y_format=",.2~f", height=_SMALL_CHART_HEIGHT)
 
 
-def _performance(review: DayReview) -> list[Part]:
-    if not review.rivals:
-        return []
-    equity = page.section("Equity", *_curves(review), *_parts(sections.books(review)))
-    if len(review.book) == 1:
-        return [equity]
-    splits = (*_parts(sections.pnl(review)), _breakdowns(review))
-    explained = (
-        "P&L = market + selection + dividends + costs. Market is what the invested part would have made in the "
-        "benchmark, and selection is the rest of the price moves. Realised and unrealised split the same moves."
+def _equity_charts(review: DayReview) -> list[Chart]:
+    curves = equity_curves(review)
+    equity = charts.lines(
+        "Every book, from the same start",
+        curves.days,
+        curves.equity,
+        reference=curves.benchmark_equity,
+        marks=curves.strategy_changes,
+        y_format=",.0f",
     )
-    return [equity, page.section("P&L", pnl_calendar(review.book), *splits, page.note(explained))]
-
-
-def _curves(review: DayReview) -> list[Part]:
-    """On the account's days and scale. A book that joined later starts from the account's line."""
-    account = review.book if len(review.book) > 1 else review.rivals[0]
-    days = account.days
-    growth = np.cumprod(1 + account["pnl_pct"])
-    scale = growth * account["equity"][-1] / growth[-1]  # adopted shares raise equity, but are no gain
-    equity, falls = {}, {}
-    for book in review.books:
-        if len(part := book.rows(np.isin(book.days, days))) > 1:
-            rows, returns = days.searchsorted(part.days), np.r_[0, part["pnl_pct"][1:]]
-            equity[book.name], falls[book.name] = np.full((2, len(days)), np.nan)
-            equity[book.name][rows], falls[book.name][rows] = (
-                scale[rows[0]] * np.cumprod(1 + returns),
-                -drawdowns(returns),
-            )
-    benchmark, market = review.record.config.benchmark, account.benchmark_returns()
-    curve, fall = {}, {}
-    if market is not None:
-        curve[benchmark], fall[benchmark] = scale[0] * np.cumprod(1 + market), -drawdowns(market)
-    spells = periods(account, "strategy")
-    swaps = [
-        (new.days[0], f"{'edited' if new['strategy'][-1] == old['strategy'][-1] else 'to'} {new['strategy'][-1]}")
-        for old, new in pairwise(spells)
-    ]
-    return [
-        charts.lines("Every book, from the same start", days, equity, reference=curve, marks=swaps, y_format=",.0f"),
-        charts.lines("Drawdown", days, falls, reference=fall, y_format=".2~%", height=170, legend=False),
-    ]
-
-
-def _breakdowns(review: DayReview) -> Part:
-    book, recent = review.book, review.book.rows(slice(-_RECENT_DAYS, None))
-    choices = {by: breakdown(review.ledger, book, by)[::-1] for by in ("month", "week", "strategy")}
-    choices[f"symbol, since {recent.day(0)}"] = breakdown(review.ledger, recent, "symbol")
-    tables = {name: [_narrow(row) for row in table_for_people(rows)] for name, rows in choices.items()}
-    return page.picker("P&L by", {name: page.table(rows, pnl_history.FORMATS) for name, rows in tables.items()})
-
-
-def _narrow(row: Row) -> Row:
-    return {name: row[name] for name in row if name not in ("to", "realised", "unrealised", "version")}
-
-
-def _holdings(review: DayReview, book: PnlHistory) -> tuple[list[Row], Part]:
-    rows, words = positions.holdings(review.ledger, book.id)
-    cut = f" The {_MOST_ROWS} largest of {len(rows):,}:" * (len(rows) > _MOST_ROWS)
-    table = page.table(without_empty(rows[:_MOST_ROWS], positions.RARE_COLUMNS), positions.FORMATS)
-    return rows, page.joined([page.text(words + cut), table])
-
-
-def _trades(review: DayReview, book: PnlHistory) -> Part:
-    most = _MOST_ROWS if book is review.book else _MOST_ROWS // 5
-    latest = order_history.order_rows(review.ledger, book.id, latest=most)
-    if not latest:
-        return page.note("No orders yet.")
-    latest.sort(key=lambda order: (order["date"], order_history.filled_value(order)), reverse=True)
-    table = page.table(
-        [{"date": order["date"]} | order_history.brief(order) for order in latest], order_history.FORMATS
+    drawdown = charts.lines(
+        "Drawdown",
+        curves.days,
+        curves.drawdown,
+        reference=curves.benchmark_drawdown,
+        y_format=".2~%",
+        height=_SMALL_CHART_HEIGHT,
+        legend=False,
     )
-    return page.joined(
-        [table, *[page.note(f"The latest {most}. The orders command has them all.")] * (len(latest) == most)]
-    )
+    return [equity, drawdown]
+
+
+def _breakdowns(review: DayReview) -> dict[str, list[Row]]:
+    """The P&L by period, newest first, and by symbol, without the columns that the page has no room for."""
+    recent = review.book.latest(_RECENT_DAYS)
+    tables = {by: breakdown(review.ledger, review.book, by)[::-1] for by in ("month", "week", "strategy")}
+    tables[f"symbol, since {recent.day(0)}"] = breakdown(review.ledger, recent, "symbol")
+    left_out = ("to", "realised", "unrealised", "version")
+    return {name: without_columns(rows_in_whole_cents(rows), left_out) for name, rows in tables.items()}
+
+
+def _holdings(review: DayReview, book: PnlHistory) -> Section:
+    rows, lead = current_positions(review.ledger, book.id)
+    if len(rows) > _MOST_ROWS:
+        lead += f" The {_MOST_ROWS} largest of {grouped(len(rows))}:"
+    return Section(book.name, lead, without_empty(rows[:_MOST_ROWS], RARE_POSITION_COLUMNS))
+
+
+def _trades(review: DayReview, book: PnlHistory) -> Section:
+    """The latest orders, newest first, and within a day largest first."""
+    most = _MOST_ROWS if book is review.book else _MOST_SHADOW_ORDERS
+    orders = order_rows(review.ledger, book.id, latest=most)
+    if not orders:
+        return Section(book.name, notes=["No orders yet."])
+    orders.sort(key=lambda order: (order["date"], filled_value(order)), reverse=True)
+    notes = [f"The latest {most}. The orders command has them all."] if len(orders) == most else []
+    return Section(book.name, rows=[condensed_order(order) for order in orders], notes=notes)

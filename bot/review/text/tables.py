@@ -1,22 +1,19 @@
-"""Rows as text, CSV and JSON. Text from outside stays text in each."""
+"""Rows as aligned text, CSV and JSON. Text from outside stays text in each."""
 
 import csv
 import io
 import json
-import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import date
 from typing import Any, NamedTuple
 
-Row = dict[str, Any]
-Rows = Sequence[Mapping[str, Any]]
-Formats = Mapping[str, str]  # a format spec by column, such as ".1%"
+from bot.review.views.rows import Rows, plain
+from bot.review.views.rows import without_empty as without_empty
+from bot.review.wording import MONEY as MONEY
+from bot.review.wording import SHARE as SHARE
+from bot.review.wording import plural as plural
 
-MONEY = "z,.2f"
-GAIN = "+z,.2f"
-SHARE = "z.1%"
-RETURN = "+z.2%"
+Formats = Mapping[str, str]  # a format spec by column, such as ".1%"
 
 # Control characters, and those that reverse the direction of what follows.
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+")
@@ -24,55 +21,23 @@ _FORMULA = re.compile(r"\s*[=+\-@]")
 
 
 class Column(NamedTuple):
+    """A column of a table, with its values already written out."""
+
     name: str
     cells: list[str]
     is_numeric: bool
 
 
 def printable(text: str) -> str:
-    """One line that cannot steer a terminal."""
+    """The text on one line, without the control characters that could steer a terminal."""
     return text if text.isprintable() else _UNPRINTABLE.sub(" ", text)
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
-def heading_of(column: str) -> str:
-    """A column's name as a document's heading."""
-    return {"pnl": "P&L", "p_up": "P(up)", "about": "value, about"}.get(
-        column, column.replace("_pct", " %").replace("_", " ")
-    )
-
-
-def plain(value: Any) -> Any:
-    """A value as JSON has it: a Python number, None for NaN, and ISO text for a date."""
-    if value is None or type(value) is str:
-        return value
-    if type(value) is not float and hasattr(value, "tolist"):
-        value = value.tolist()
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
-    if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
-    if isinstance(value, dict):
-        return {key: plain(each) for key, each in value.items()}
-    return value.isoformat() if isinstance(value, date) else value
-
-
 def _by_column(rows: Rows) -> dict[str, list[Any]]:
-    names = dict.fromkeys(name for keys in dict.fromkeys(map(tuple, rows)) for name in keys)
+    """Plain values by column name, with None where a row lacks a column that another has."""
+    layouts = dict.fromkeys(map(tuple, rows))  # each distinct list of names; mostly there is just one
+    names = dict.fromkeys(name for layout in layouts for name in layout)
     return {name: [plain(row.get(name)) for row in rows] for name in names}
-
-
-def without_empty(rows: Sequence[Row], rare: Sequence[str] = ()) -> list[Row]:
-    """Drop the columns that are blank in every row, and those of `rare` that are zero in every row."""
-    names = [
-        name
-        for name in (rows[0] if rows else ())
-        if any(plain(row[name]) not in ((0,) if name in rare else (None, "")) for row in rows)
-    ]
-    return [{name: row[name] for name in names} for row in rows]
 
 
 def formatted(rows: Rows, formats: Formats | None = None) -> list[Column]:
@@ -82,13 +47,14 @@ def formatted(rows: Rows, formats: Formats | None = None) -> list[Column]:
         numbers = [value for value in values if type(value) in (int, float)]
         spec = (formats or {}).get(name) or _default_format(numbers)
         cells = [format(value, spec) if type(value) in (int, float) else _words(value) for value in values]
-        if spec.startswith("+"):
+        if spec.startswith("+"):  # zero is shown without a sign
             cells = [cell if cell.strip("+0.%") else cell[1:] for cell in cells]
         columns.append(Column(printable(name), cells, bool(numbers)))
     return columns
 
 
 def _default_format(numbers: Sequence[float]) -> str:
+    """Small integers may be years, so they get no comma. Floats get more decimals the smaller they are."""
     sizes = [abs(number) for number in numbers if number]
     if all(type(number) is int for number in numbers):
         return "d" if max(sizes, default=0) < 10_000 else ",d"
@@ -126,16 +92,17 @@ def to_json(rows: Rows) -> str:
 
 
 def csv_cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula, unless an apostrophe comes first."""
+    """A value made safe for CSV. Text that starts like a formula gets an apostrophe, or a spreadsheet would run it."""
     if isinstance(value, list | dict):
         return json.dumps(value, default=str)
     if isinstance(value, str):
-        return "'" * bool(_FORMULA.match(text := printable(value))) + text
+        text = printable(value)
+        return f"'{text}" if _FORMULA.match(text) else text
     return value
 
 
 def csv_lines(rows: Iterable[Iterable[Any]]) -> str:
-    """From values that are already plain and safe."""
+    """CSV from values that have been through `csv_cell`."""
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(rows)
     return buffer.getvalue()

@@ -1,4 +1,7 @@
-"""One day as the ledger has it. The daily log, the alert, the report and `pnl` all speak from this."""
+"""The ledger as the views read it: `LedgerSummary` for all days, and `DayReview` for one.
+
+The daily log, the alert, the report and `pnl` are all made from a `DayReview`, so they cannot disagree.
+"""
 
 from dataclasses import dataclass
 from datetime import date, timedelta
@@ -12,14 +15,14 @@ from bot.ledger.ledger import Ledger
 from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.journal import EVERYTHING, Fact
 from bot.ledger.schema import events
-from bot.review.text.tables import Row
 from bot.review.views.pnl_history import PnlHistory, read_histories, symbol_rows
+from bot.review.views.rows import Row
 from bot.review.views.skill import NextDayScores
 
 
 @dataclass(frozen=True)
 class LedgerSummary:
-    """What is read once, however many days are reviewed."""
+    """The config, every book's P&L and the scores, read once however many days are reviewed."""
 
     ledger: Ledger
     config: Config
@@ -35,37 +38,41 @@ class LedgerSummary:
 
     @property
     def active(self) -> list[PnlHistory]:
-        return sorted((book for book in self.histories if book.status == "active"), key=_account_first)
+        """The books that are still trading, the account first."""
+        return sorted((book for book in self.histories if book.is_active), key=_account_first)
 
     @cached_property
     def days(self) -> list[date]:
+        """Every day on which some book has a line, in order."""
         return sorted({day for book in self.histories for day in book.days.tolist()})
-
-    def of_day(self, day: date) -> "DayReview":
-        """With the books that had a line that day, whatever has become of them."""
-        books = [part for book in self.histories if len(part := book.between(last=day)) and part.day(-1) == day]
-        if len({book.name for book in books}) < len(books):
-            # After a reset or a change of broker, a name stands for the book that was trading that day.
-            books.sort(key=lambda book: len(book) == 1 or not self.ledger.decisions.latest(book.id, book.day(-2)))
-        return DayReview(self, day, sorted(books, key=_account_first), is_latest=day == self.days[-1])
 
     def book(self, name: str | None) -> PnlHistory | None:
         """By name, the account by default; an old one also by `archive_name`. None before the first evening."""
-        by_age = sorted(self.histories, key=lambda book: (book.status == "active", book.id))
-        known = {book.name: book for book in by_age}
-        known |= {book.archive_name: book for book in by_age if book.status != "active"}
+        # Of books that share a name, the last in this order gets it: the active one, or else the newest.
+        ordered = sorted(self.histories, key=lambda book: (book.is_active, book.id))
+        known = {book.name: book for book in ordered}
+        known |= {book.archive_name: book for book in ordered if not book.is_active}
         if name and known and name not in known:
             raise BadInput(f"There is no book named {name!r}. {suggest(name, known)}")
         return known.get(name or ACCOUNT)
 
-    def led_by(self, first: PnlHistory) -> list[PnlHistory]:
-        """A book, then the active ones that it can be ranked against."""
-        return [first, *(book for book in self.active if book is not first and book.name != first.name)]
+    def with_other_books(self, book: PnlHistory) -> list[PnlHistory]:
+        """A book, followed by the active ones that it can be ranked against."""
+        return [book, *(other for other in self.active if other.name != book.name)]
 
-    def now(self, first: PnlHistory) -> "DayReview":
-        day = first.day(-1)
-        books = [part for book in self.led_by(first) if len(part := book.between(last=day))]
-        return DayReview(self, day, books, is_latest=first.status == "active" or first is self.book(None))
+    def review_of_day(self, day: date) -> "DayReview":
+        """The review of any day, with the books that had a line that day, whatever has since become of them."""
+        books = [book for book in _up_to(day, self.histories) if book.day(-1) == day]
+        if len({book.name for book in books}) < len(books):
+            # After a reset or a change of broker, a name stands for the book that was trading that day.
+            books.sort(key=lambda book: not (book.has_traded and self.ledger.decisions.latest(book.id, book.day(-2))))
+        return DayReview(self, day, sorted(books, key=_account_first), is_latest=day == self.days[-1])
+
+    def latest_review(self, book: PnlHistory) -> "DayReview":
+        """The review of a book's last day."""
+        day = book.day(-1)
+        books = _up_to(day, self.with_other_books(book))
+        return DayReview(self, day, books, is_latest=book.is_active or book is self.book(None))
 
     def problems(self) -> list[str]:
         """What is wrong, or stopped, at this moment."""
@@ -82,16 +89,27 @@ def _account_first(book: PnlHistory) -> bool:
     return book.name != ACCOUNT
 
 
+def _up_to(day: date, books: list[PnlHistory]) -> list[PnlHistory]:
+    """The books that had opened by `day`, without their later lines."""
+    return [book.between(last=day) for book in books if book.day(0) <= day]
+
+
 @dataclass(frozen=True)
 class DayReview:
-    record: LedgerSummary
+    """One day of one book, beside the other books of that day."""
+
+    summary: LedgerSummary
     day: date
-    books: list[PnlHistory]  # through `day`; the first is the one that the review is about
-    is_latest: bool  # only then does it speak of the present
+    books: list[PnlHistory]  # up to and including `day`; the first is the one that the review is about
+    is_latest: bool  # only the latest review tells of the present, such as a halt that is in force
 
     @property
     def ledger(self) -> Ledger:
-        return self.record.ledger
+        return self.summary.ledger
+
+    @property
+    def config(self) -> Config:
+        return self.summary.config
 
     @property
     def book(self) -> PnlHistory:
@@ -99,20 +117,25 @@ class DayReview:
 
     @property
     def today(self) -> PnlHistory:
-        return self.book.rows(slice(-1, None))
+        """The book's line for the day."""
+        return self.book.latest(1)
 
     @property
-    def rivals(self) -> list[PnlHistory]:
-        """Those that have traded, one of each name."""
-        traded = [book for book in self.books if len(book) > 1]
-        return [book for book in traded if book is next(each for each in traded if each.name == book.name)]
+    def books_to_rank(self) -> list[PnlHistory]:
+        """The books that have traded, and of those that share a name only the first."""
+        by_name: dict[str, PnlHistory] = {}
+        for book in self.books:
+            if book.has_traded:
+                by_name.setdefault(book.name, book)
+        return list(by_name.values())
 
     @cached_property
     def previous_day(self) -> date | None:
-        return max((book.day(-2) for book in self.books if len(book) > 1), default=None)
+        return max((book.day(-2) for book in self.books if book.has_traded), default=None)
 
     @cached_property
     def by_symbol(self) -> list[Row]:
+        """The day's P&L by symbol, best first."""
         return symbol_rows(self.ledger, self.today)
 
     @cached_property
@@ -123,15 +146,18 @@ class DayReview:
 
     @cached_property
     def events(self) -> dict[str, str]:
-        """The level of each, by its text. Those of closed days count with the next trading day."""
+        """The level of each of the journal's events, by its text. Those of closed days go with the next trading day."""
         first = self.previous_day + timedelta(days=1) if self.previous_day else self.day
         last = date.max if self.is_latest else self.day
-        rows = self.ledger.database.run(select(events).where(events.c.day.between(first, last)).order_by("id"))
-        return {row.text + f" ({row.book})" * (row.book not in ("", self.book.name)): row.level for row in rows}
+        levels = {}
+        for event in self.ledger.database.run(select(events).where(events.c.day.between(first, last)).order_by("id")):
+            is_of_another_book = event.book not in ("", self.book.name)
+            levels[f"{event.text} ({event.book})" if is_of_another_book else event.text] = event.level
+        return levels
 
     @cached_property
     def problems(self) -> list[str]:
-        found = self.record.problems() if self.is_latest else []
+        found = self.summary.problems() if self.is_latest else []
         if not found and not self.ledger.journal.finished(self.day, "evening"):
             late = "has not finished" if self.is_latest else "did not finish on time, and the P&L was caught up later"
             found.append(f"The evening step of {self.day} {late}.")
@@ -139,15 +165,16 @@ class DayReview:
 
     @property
     def warnings(self) -> list[str]:
-        """Errors first."""
+        """The day's errors and then its warnings, without those that `problems` has."""
         noticed = [text for text, level in self.events.items() if level != "info" and text not in self.problems]
         return sorted(noticed, key=lambda text: self.events[text] != "error")
 
     @property
     def broker(self) -> str:
-        """As it is now, unless the day's account was at another."""
-        then, now = next((book for book in self.books if book.name == ACCOUNT), None), self.record.book(None)
+        """A sentence that names the broker: as it is described now, unless that day's account was at another."""
+        account_then = next((book for book in self.books if book.name == ACCOUNT), None)
+        account_now = self.summary.book(None)
         words = self.ledger.journal.fact(Fact.BROKER)
-        if then and now and (then.venue != now.venue or not words):
-            words = "simulator" if then.is_simulated else "Alpaca paper"
+        if account_then and account_now and (account_then.venue != account_now.venue or not words):
+            words = "simulator" if account_then.is_simulated else "Alpaca paper"
         return f"Broker: {words}."

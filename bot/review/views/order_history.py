@@ -1,6 +1,7 @@
-"""Orders as rows, what the next ones will be, and why others were not made."""
+"""Past orders as rows, what the next ones will be, and why others were not made."""
 
 from datetime import date
+from typing import NamedTuple
 
 import numpy as np
 from sqlalchemy import case, func, select
@@ -11,14 +12,21 @@ from bot.ledger.schema import orders
 from bot.portfolio.decision import Decision
 from bot.portfolio.orders import Purpose
 from bot.portfolio.reasons import WORDS
-from bot.review.text.tables import MONEY, Row
+from bot.review.views.rows import Row
+from bot.review.wording import upper_first
 
 ORDER_COLUMNS = (
     *("client_order_id", "date", "symbol", "side", "status", "quantity", "amount", "filled_quantity", "fill_price"),
     *("cost", "reason", "note", "purpose", "limit_price", "open_price", "booked_on"),
 )
-FORMATS = dict.fromkeys(("price", "value", "cost", "about"), MONEY) | {"shares": ",.4f"}
 _STORED_AS = {"client_order_id": "client_id", "date": "day", "status": "state"}
+
+
+class Slippage(NamedTuple):
+    """Two sums of money over some fills."""
+
+    lost: float  # against filling at the day's open with no costs
+    traded: float  # the fills' value at those opens
 
 
 def order_rows(
@@ -29,12 +37,13 @@ def order_rows(
     symbol: str | None = None,
     latest: int | None = None,
 ) -> list[Row]:
-    """Oldest first, and each day's sells before its buys. `latest` keeps that many of the newest."""
-    chosen = select(*(orders.c[_STORED_AS.get(name, name)] for name in ORDER_COLUMNS))
-    chosen = chosen.where(orders.c.book_id == book_id, orders.c.day.between(first, last))
-    chosen = chosen.where(orders.c.symbol == symbol) if symbol else chosen
+    """Rows of `ORDER_COLUMNS`, oldest first, with each day's sells before its buys. `latest` keeps that many."""
+    query = select(*(orders.c[_STORED_AS.get(name, name)] for name in ORDER_COLUMNS))
+    query = query.where(orders.c.book_id == book_id, orders.c.day.between(first, last))
+    if symbol:
+        query = query.where(orders.c.symbol == symbol)
     newest_first = (orders.c.day.desc(), orders.c.side, orders.c.symbol.desc(), orders.c.attempt.desc())
-    found = ledger.database.run(chosen.order_by(*newest_first).limit(latest))
+    found = ledger.database.run(query.order_by(*newest_first).limit(latest))
     rows = [dict(zip(ORDER_COLUMNS, values, strict=True)) for values in reversed(found)]
     for row in rows:
         if not row["filled_quantity"]:
@@ -46,11 +55,12 @@ def filled_value(order: Row) -> float:
     return float(order["filled_quantity"] * (order["fill_price"] or 0))
 
 
-def brief(order: Row) -> Row:
-    """An order for a person: what filled, or until then what was asked for."""
+def condensed_order(order: Row) -> Row:
+    """An order in few enough columns to read: what filled or, until then, what was asked for."""
     is_filled = order["filled_quantity"] > 0
     purpose = order["purpose"] if order["purpose"] != Purpose.TRADE else ""
     return {
+        "date": order["date"],
         "symbol": order["symbol"],
         "side": order["side"],
         "status": order["status"],
@@ -62,25 +72,26 @@ def brief(order: Row) -> Row:
     }
 
 
-def slippage(ledger: Ledger, book_id: int, first: date, last: date) -> tuple[float, float]:
-    """What the fills lost against their days' opens, and their value at those opens."""
+def slippage(ledger: Ledger, book_id: int, first: date, last: date) -> Slippage:
+    """How much worse the strategy's fills of those days were than the opens, at which the simulator fills."""
     sign = case((orders.c.side == "buy", 1), else_=-1)
     lost = func.total(sign * (orders.c.fill_price - orders.c.open_price) * orders.c.filled_quantity + orders.c.cost)
     traded = func.total(orders.c.open_price * orders.c.filled_quantity)
-    chosen = select(lost.label("lost"), traded.label("traded")).where(
+    query = select(lost.label("lost"), traded.label("traded")).where(
         orders.c.book_id == book_id,
         orders.c.day.between(first, last),
         orders.c.purpose == Purpose.TRADE,
         orders.c.filled_quantity > 0,
         orders.c.open_price > 0,
     )
-    sums = ledger.database.run(chosen)[0]
-    return sums.lost, sums.traded
+    sums = ledger.database.run(query)[0]
+    return Slippage(sums.lost, sums.traded)
 
 
 def plan_rows(decision: Decision, most: int | None = None) -> list[Row]:
-    """The orders that a decision holds, largest first, valued at its close."""
+    """The orders that a decision calls for, largest first. `about` is an order's value at the decision's close."""
     values = decision.sell * decision.price + decision.buy
+    largest_first = np.argsort(-values, kind="stable")[: np.count_nonzero(values)]
     return [
         {
             "symbol": decision.symbols[index],
@@ -88,15 +99,15 @@ def plan_rows(decision: Decision, most: int | None = None) -> list[Row]:
             "about": float(values[index]),
             "reason": decision.explain(index),
         }
-        for index in np.argsort(-values, kind="stable")[: np.count_nonzero(values)][:most]
+        for index in largest_first[:most]
     ]
 
 
-def held_back(decision: Decision) -> list[str]:
-    """A line for each limit that applied, with a few of its symbols."""
+def limits_applied(decision: Decision) -> list[str]:
+    """A sentence for each limit that changed the strategy's wishes, with a few of its symbols."""
     applied = {words: np.flatnonzero(decision.reasons & reason) for reason, words in WORDS.items()}
     return [
-        f"{words[0].upper()}{words[1:]}: {some(decision.symbols[index] for index in indexes)}."
+        f"{upper_first(words)}: {some(decision.symbols[index] for index in indexes)}."
         for words, indexes in applied.items()
         if len(indexes)
     ]

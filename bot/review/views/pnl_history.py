@@ -1,4 +1,4 @@
-"""A book's daily P&L lines as arrays, and their totals by period."""
+"""A book's daily P&L lines as arrays, and their totals by period or by symbol."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,28 +12,32 @@ from bot.core.arrays import Dates, Flags, Floats
 from bot.ledger.ledger import Ledger
 from bot.ledger.queries.book_store import SIMULATOR
 from bot.ledger.schema import pnl
-from bot.review.text.tables import GAIN, MONEY, RETURN, Row, without_empty
+from bot.portfolio.metrics import compounded_return
 from bot.review.views.order_history import slippage
+from bot.review.views.rows import Row
 
-LINE_COLUMNS = (
-    *("date", "book", "strategy", "equity", "cash", "pnl", "pnl_pct", "realised", "unrealised", "dividends"),
-    *("costs", "correction", "broker_equity", "benchmark_pct"),
+_FIGURE_COLUMNS = (
+    *("equity", "cash", "pnl", "pnl_pct", "realised", "unrealised", "dividends", "costs", "correction"),
+    *("broker_equity", "benchmark_pct"),
 )
-FORMATS = (
-    dict.fromkeys(("pnl", "market", "selection", "dividends", "costs", "realised", "unrealised", "price_moves"), GAIN)
-    | dict.fromkeys(("pnl_pct", "benchmark_pct", "return", "benchmark"), RETURN)
-    | dict.fromkeys(("equity", "slippage"), MONEY)
-)
-DAYS_A_YEAR = 252
-_KINDS: dict[str, Any] = {"day": "datetime64[D]", "strategy": object, "rule": object}
+LINE_COLUMNS = ("date", "book", "strategy", *_FIGURE_COLUMNS)
+
+_DTYPES: dict[str, Any] = {"day": "datetime64[D]", "strategy": object, "rule": object}  # the others are floats
 _A_MONDAY = np.datetime64("1970-01-05")
-# A benchmark with fewer of a period's days than this is no fair comparison.
+# A benchmark with bars on less than this share of a period's days is no fair comparison.
 _BENCHMARK_COVERAGE = 0.9
+# Decimal places that drop floating-point noise, and nothing else.
+_MONEY_PLACES, _FRACTION_PLACES = 6, 10
+_VERSION_LENGTH = 6
 
 
 @dataclass(frozen=True)
 class PnlHistory:
-    """The columns of the `pnl` table, NaN where empty, with `market` and `opening` (the book's first, zero line)."""
+    """One book's lines of the `pnl` table, as an array for each column, with NaN where a line has no value.
+
+    Two columns are added. `opening` marks the book's first line, which has its starting cash and no P&L.
+    `market` is what the invested money would have made in the benchmark that day.
+    """
 
     id: int
     name: str
@@ -56,7 +60,17 @@ class PnlHistory:
         return self.venue == SIMULATOR
 
     @property
+    def is_active(self) -> bool:
+        return self.status == "active"
+
+    @property
+    def has_traded(self) -> bool:
+        """Whether there is any line but the opening one."""
+        return not self["opening"].all()
+
+    @property
     def archive_name(self) -> str:
+        """A name that tells this book from earlier and later ones of the same name."""
         return f"{self.name}-{self.day(0)}-{self.id}"
 
     def day(self, row: int) -> date:
@@ -66,12 +80,20 @@ class PnlHistory:
     def rows(self, chosen: slice | Flags) -> "PnlHistory":
         return replace(self, columns={name: values[chosen] for name, values in self.columns.items()})
 
+    def latest(self, days: int) -> "PnlHistory":
+        return self.rows(slice(-days, None))
+
+    def after_opening(self) -> "PnlHistory":
+        return self.rows(slice(1, None)) if self["opening"][:1].any() else self
+
     def between(self, first: date = date.min, last: date = date.max) -> "PnlHistory":
-        start, stop = self.days.searchsorted(np.datetime64(first)), self.days.searchsorted(np.datetime64(last), "right")
+        """Both ends are included."""
+        start = self.days.searchsorted(np.datetime64(first))
+        stop = self.days.searchsorted(np.datetime64(last), "right")
         return self.rows(slice(start, stop))
 
     def benchmark_returns(self) -> Floats | None:
-        """By day, with 0 for the opening line and for the odd day without a bar."""
+        """By day, with 0 for the opening line and for the odd day without a bar. None if many days lack one."""
         traded = self["benchmark_pct"][~self["opening"]]
         if not len(traded) or np.isfinite(traded).mean() < _BENCHMARK_COVERAGE:
             return None
@@ -79,12 +101,12 @@ class PnlHistory:
 
 
 def read_histories(ledger: Ledger) -> list[PnlHistory]:
-    """Of every book that has a line, oldest book first."""
+    """The history of every book that has a line, oldest book first."""
     histories = []
     for book in ledger.books.listed(None):
         if lines := ledger.books.lines(book.id):
             values = zip(pnl.c.keys(), zip(*lines, strict=True), strict=True)
-            columns = {name: np.array(each, dtype=_KINDS.get(name, float)) for name, each in values}
+            columns = {name: np.array(each, dtype=_DTYPES.get(name, float)) for name, each in values}
             # Trades are made at the open, so the day's exposure lies between those of its two closes.
             exposure = (columns["invested"] + np.r_[0, columns["invested"][:-1]]) / 2
             columns["opening"] = np.arange(len(lines)) == 0
@@ -95,64 +117,40 @@ def read_histories(ledger: Ledger) -> list[PnlHistory]:
 
 
 def line_rows(histories: list[PnlHistory]) -> list[Row]:
-    """The rows of pnl.csv, by date and then book."""
+    """A row of `LINE_COLUMNS` for each day of each book, by date and then book."""
     rows: list[Row] = []
     for book in histories:
-        figures = ((book[name].round(10 if "pct" in name else 6) + 0.0).tolist() for name in LINE_COLUMNS[3:])
-        columns = (book.days.astype(str).tolist(), [book.name] * len(book), book["strategy"], *figures)
+        columns = [book.days.astype(str).tolist(), [book.name] * len(book), book["strategy"]]
+        for name in _FIGURE_COLUMNS:
+            rounded = book[name].round(_FRACTION_PLACES if name.endswith("_pct") else _MONEY_PLACES)
+            columns.append((rounded + 0.0).tolist())  # adding zero turns -0.0 into 0.0
         rows += [dict(zip(LINE_COLUMNS, line, strict=True)) for line in zip(*columns, strict=True)]
     return sorted(rows, key=lambda row: row["date"])
 
 
-def compounded(returns: Floats) -> float:
-    return float(np.prod(1 + returns)) - 1
-
-
-def drawdowns(returns: Floats) -> Floats:
-    """How far below its peak each day ends, as a positive share."""
-    growth = np.cumprod(1 + returns)
-    below: Floats = 1 - growth / np.maximum.accumulate(np.maximum(growth, 1))
-    return below
-
-
-def sharpe(returns: Floats) -> float | None:
-    """Yearly, from daily returns, with cash earning nothing."""
-    spread = returns.std(ddof=1) if len(returns) > 1 else 0.0
-    return float(returns.mean() / spread * DAYS_A_YEAR**0.5) if spread else None
-
-
 def totals(book: PnlHistory) -> Row:
-    """pnl = market + selection + dividends - costs = realised + unrealised + dividends - costs."""
-    sums = {name: float(book[name].sum()) for name in ("pnl", "dividends", "costs", "realised", "unrealised")}
+    """The P&L of all the days, and its parts.
+
+    pnl = market + selection + dividends - costs = realised + unrealised + dividends - costs.
+    """
+    parts = {name: float(book[name].sum()) for name in ("dividends", "costs", "realised", "unrealised")}
     benchmark = book.benchmark_returns()
     market = float(np.nansum(book["market"]))
     return {
-        "pnl": sums.pop("pnl"),
-        "return": compounded(book["pnl_pct"]),
-        "benchmark": None if benchmark is None else compounded(benchmark),
+        "pnl": float(book["pnl"].sum()),
+        "return": compounded_return(book["pnl_pct"]),
+        "benchmark": None if benchmark is None else compounded_return(benchmark),
         "market": market if np.isfinite(book["market"]).any() else None,
-        "selection": sums["realised"] + sums["unrealised"] - market,
-    } | sums
-
-
-def for_people(row: Row) -> Row:
-    """A row whose parts add up as printed: whole cents, with costs as a negative part."""
-    cents = {name: round(row.get(name) or 0, 2) for name in ("pnl", "market", "dividends", "costs", "realised")}
-    moves = cents["pnl"] - cents["dividends"] + cents["costs"]
-    cents |= {"costs": -cents["costs"], "price_moves": moves}
-    cents |= {"selection": moves - cents["market"], "unrealised": moves - cents["realised"]}
-    return {name: None if value is None else cents.get(name, value) for name, value in row.items()}
-
-
-def table_for_people(rows: list[Row]) -> list[Row]:
-    """With no benchmark to take out of them, price moves are not called selection."""
-    shown = without_empty([for_people(row) for row in rows])
-    names = {} if shown and "market" in shown[0] else {"selection": "price_moves"}
-    return [{names.get(name, name): value for name, value in row.items()} for row in shown]
+        "selection": parts["realised"] + parts["unrealised"] - market,
+        **parts,
+    }
 
 
 def periods(book: PnlHistory, by: str) -> list[PnlHistory]:
-    """By day, week, month or strategy. A strategy's period ends when its name, code, settings or symbols change."""
+    """The history cut by day, week, month or strategy.
+
+    A strategy's period ends when its name, code, settings or symbols change.
+    """
     keys: NDArray[Any] = book.days
     if by == "week":
         keys = (book.days - _A_MONDAY).astype(int) // 7
@@ -162,30 +160,30 @@ def periods(book: PnlHistory, by: str) -> list[PnlHistory]:
         keys = book["strategy"] + ":" + book["rule"]
     changed = keys[1:] != keys[:-1]
     if by == "strategy":
-        changed &= ~book["opening"][:-1]
+        changed &= ~book["opening"][:-1]  # the opening line belongs with the first strategy that traded
     edges = [0, *(np.flatnonzero(changed) + 1), len(book)] if len(book) else []
     return [book.rows(slice(start, stop)) for start, stop in pairwise(edges)]
 
 
 def breakdown(ledger: Ledger, book: PnlHistory, by: str) -> list[Row]:
-    """The totals of each period, or of each symbol."""
+    """A row of totals for each day, week, month, strategy or symbol."""
     if by == "symbol":
         return symbol_rows(ledger, book)
     settings = {row.rule: row.settings for row in ledger.decisions.rules()}
     rows = []
-    for part in periods(book, by):
-        row: Row = {"from": part.day(0), "to": part.day(-1), "days": int((~part["opening"]).sum())}
-        figures = totals(part) | {"equity": float(part["equity"][-1])}
+    for period in periods(book, by):
+        label: Row = {"from": period.day(0), "to": period.day(-1), "days": int((~period["opening"]).sum())}
+        figures = totals(period) | {"equity": float(period["equity"][-1])}
         if not book.is_simulated:
-            figures["slippage"] = slippage(ledger, book.id, part.day(0), part.day(-1))[0]
+            figures["slippage"] = slippage(ledger, book.id, period.day(0), period.day(-1)).lost
         if by == "day":
-            row = {"date": part.day(0)}
+            label = {"date": period.day(0)}
         if by == "strategy":
-            rule = part["rule"][-1]
-            row = {"strategy": part["strategy"][-1]} | row
+            rule = period["rule"][-1]
+            label = {"strategy": period["strategy"][-1]} | label
             chosen = ", ".join(f"{key} = {value}" for key, value in settings.get(rule, {}).items())
-            figures |= {"version": rule[:6], "settings": chosen}
-        rows.append(row | figures)
+            figures |= {"version": rule[:_VERSION_LENGTH], "settings": chosen}
+        rows.append(label | figures)
     return rows
 
 
@@ -195,10 +193,10 @@ def symbol_rows(ledger: Ledger, book: PnlHistory) -> list[Row]:
         return []
     _, symbols, table = ledger.books.holdings(book.id, book.day(0), book.day(-1))
     gains, dividends, costs = (table[name].sum(axis=0) for name in ("pnl", "dividends", "costs"))
-    staked = (table["pnl"] != 0).any(axis=0) | (table["shares"] != 0).any(axis=0)
+    was_held = (table["pnl"] != 0).any(axis=0) | (table["shares"] != 0).any(axis=0)
     columns = {"pnl": gains, "price_moves": gains - dividends + costs, "dividends": dividends, "costs": costs}
     return [
         {"symbol": symbols[index]} | {name: float(values[index]) for name, values in columns.items()}
         for index in np.argsort(-gains, kind="stable")
-        if staked[index]
+        if was_held[index]
     ]

@@ -1,134 +1,156 @@
-"""The detail under a day's answers, in a form that suits the terminal, Markdown and HTML alike."""
+"""The detail under a day's answers, as sections that the terminal, Markdown and HTML all render."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from bot.core.errors import some
-from bot.review.text.tables import Formats, Row, plural, without_empty
-from bot.review.views import order_history, pnl_history, ranking, skill
+from bot.review.views import order_history, ranking, skill
 from bot.review.views.day_review import DayReview
-from bot.review.views.pnl_history import periods, table_for_people, totals
+from bot.review.views.pnl_history import periods, totals
+from bot.review.views.rows import Row, Section, without_columns, without_empty
+from bot.review.views.whole_cents import rows_in_whole_cents
+from bot.review.wording import gain, grouped, money, number, plural
 
 # A day's log stays short however many symbols there are.
-MOST = 10
+_MOST_ROWS = 10
 _SLIPPAGE_DAYS = 21
-
-
-@dataclass(frozen=True)
-class Section:
-    title: str
-    lead: str = ""
-    rows: Sequence[Row] = ()
-    formats: Formats = field(default_factory=dict)
-    notes: Sequence[str] = ()
-
-    def __bool__(self) -> bool:
-        return bool(self.lead or self.rows or self.notes)
-
-
-def _few(lines: Sequence[str]) -> list[str]:
-    rest = [f"And {len(lines) - MOST:,} more, in logs/bot.log."] if len(lines) > MOST else []
-    return [*lines[:MOST], *rest]
+_LONGEST_MONTH = 31
+_BASIS_POINTS = 1e4  # in a whole
+_HALF_A_CENT = 0.005
 
 
 def warnings(review: DayReview) -> Section:
-    return Section("Warnings", notes=_few(review.warnings))
+    return Section("Warnings", notes=_first_few(review.warnings))
 
 
 def notes(review: DayReview) -> Section:
-    return Section("Also", notes=_few([text for text, level in review.events.items() if level == "info"]))
+    """The day's events that are no cause for worry."""
+    return Section("Also", notes=_first_few([text for text, level in review.events.items() if level == "info"]))
+
+
+def _first_few(lines: Sequence[str]) -> list[str]:
+    if len(lines) <= _MOST_ROWS:
+        return list(lines)
+    return [*lines[:_MOST_ROWS], f"And {grouped(len(lines) - _MOST_ROWS)} more, in logs/bot.log."]
 
 
 def pnl(review: DayReview) -> Section:
+    """The totals of the day, the week, the month and the book's life."""
     book = review.book
-    if len(book) == 1:
+    if not book.has_traded:
         return Section("P&L")
-    recent = book.rows(slice(-31, None))
-    spans = {"day": review.today, "week": periods(recent, "week")[-1], "month": periods(recent, "month")[-1]}
-    rows = [{"period": name} | totals(part) for name, part in (spans | {"all": book}).items()]
-    remarks = [_slippage(review), _correction(review)] if not book.is_simulated else []
-    return Section("P&L", "", table_for_people(rows), pnl_history.FORMATS, list(filter(None, remarks)))
+    recent = book.latest(_LONGEST_MONTH)
+    spans = {
+        "day": review.today,
+        "week": periods(recent, "week")[-1],
+        "month": periods(recent, "month")[-1],
+        "all": book,
+    }
+    rows = [{"period": name} | totals(span) for name, span in spans.items()]
+    remarks = [] if book.is_simulated else [_slippage(review), _broker_equity(review)]
+    return Section("P&L", rows=rows_in_whole_cents(rows), notes=list(filter(None, remarks)))
 
 
 def _slippage(review: DayReview) -> str:
-    recent = review.book.rows(slice(-_SLIPPAGE_DAYS, None))
-    lost, value = order_history.slippage(review.ledger, recent.id, recent.day(0), review.day)
-    if not value:
+    since = review.book.latest(_SLIPPAGE_DAYS).day(0)
+    lost, traded = order_history.slippage(review.ledger, review.book.id, since, review.day)
+    if not traded:
         return ""
-    cost_bps = review.record.config.broker.cost_bps
+    cost_bps = review.config.broker.cost_bps
     return (
-        f"Slippage since {recent.day(0)}: fills were {abs(lost):,.2f} ({abs(lost) / value * 1e4:.1f} bp) "
+        f"Slippage since {since}: fills were {money(abs(lost))} ({number(abs(lost) / traded * _BASIS_POINTS, 1)} bp) "
         f"{'worse' if lost >= 0 else 'better'} than the open. "
-        f"The simulator would have charged {value * cost_bps / 1e4:,.2f} ({cost_bps:g} bp)."
+        f"The simulator would have charged {money(traded * cost_bps / _BASIS_POINTS)} ({number(cost_bps)} bp)."
     )
 
 
-def _correction(review: DayReview) -> str:
-    theirs, correction = (float(review.book[name][-1]) for name in ("broker_equity", "correction"))
-    shown = "" if np.isnan(theirs) else f"Alpaca shows {theirs:,.2f} for the whole account. "
-    owed = f"Equity here includes a correction of {correction:+,.2f} for splits and dividends that Alpaca left out."
-    return (shown + owed * (abs(correction) >= 0.005)).strip()
+def _broker_equity(review: DayReview) -> str:
+    """The broker's own figure, and the correction by which ours differs from it."""
+    broker_equity, correction = review.book["broker_equity"][-1], review.book["correction"][-1]
+    sentences = []
+    if not np.isnan(broker_equity):
+        sentences.append(f"Alpaca shows {money(broker_equity)} for the whole account.")
+    if abs(correction) >= _HALF_A_CENT:
+        sentences.append(
+            f"Equity here includes a correction of {gain(correction)} for splits and dividends that Alpaca left out."
+        )
+    return " ".join(sentences)
 
 
 def books(review: DayReview) -> Section:
-    rows = ranking.ranking_rows(review.rivals, review.record.config.benchmark)
+    """The ranking, if there are two or more to rank."""
+    rows = ranking.ranking_rows(review.books_to_rank, review.config.benchmark)
     if len(rows) < 2:
         return Section("Books")
-    shown = [
-        {name: row[name] for name in row if name not in ("rank", "days", "strategy")}
-        | ({"book": f"{row['book']} ({row['strategy']})"} if row["strategy"] not in (None, row["book"]) else {})
-        for row in rows
-    ]
-    return Section("Books", ranking.ranking_verdict(rows), without_empty(shown), ranking.FORMATS)
+    labelled = [row | {"book": _book_and_strategy(row)} for row in rows]
+    narrow = without_empty(without_columns(labelled, ("rank", "days", "strategy")))
+    return Section("Books", ranking.ranking_sentence(rows), narrow)
+
+
+def _book_and_strategy(row: Row) -> str:
+    name: str = row["book"]
+    return name if row["strategy"] in (None, name) else f"{name} ({row['strategy']})"
 
 
 def trades(review: DayReview) -> Section:
-    if len(review.book) == 1:
+    """The day's largest fills, with notes on the orders that did not fill and the limits that held others back."""
+    if not review.book.has_traded:
         return Section("Trades")
-    made = order_history.order_rows(review.ledger, review.book.id, review.day, review.day)
-    filled = sorted((order for order in made if order["filled_quantity"]), key=order_history.filled_value, reverse=True)
-    sides = {
-        side: [order_history.filled_value(each) for each in filled if each["side"] == side] for side in ("sell", "buy")
-    }
-    counts = [f"{plural(len(values), side)} for {sum(values):,.2f}" for side, values in sides.items() if values]
-    lead = f"{' and '.join(counts) or 'No trades'}.{f' The {MOST} largest:' * (len(filled) > MOST)}"
-    unfilled: dict[str, list[str]] = {}
-    for order in made:
-        if order["status"] != "filled":
-            ending = ": ".join(filter(None, [order["status"].capitalize(), order["note"].rstrip(".")]))
-            unfilled.setdefault(ending, []).append(f"{order['side']} {order['symbol']}")
-    skipped = _few([f"{ending} ({some(names)})." for ending, names in unfilled.items()])
+    orders = order_history.order_rows(review.ledger, review.book.id, review.day, review.day)
+    filled = [order for order in orders if order["filled_quantity"]]
+    filled.sort(key=order_history.filled_value, reverse=True)
+    lead = _fills_sentence(filled)
+    if len(filled) > _MOST_ROWS:
+        lead += f" The {_MOST_ROWS} largest:"
+    remarks = _first_few(_unfilled_sentences(orders))
     if decided := review.ledger.decisions.latest(review.book.id, review.book.day(-2)):
-        skipped += order_history.held_back(decided.decision)
-    return Section(
-        "Trades", lead, [order_history.brief(order) for order in filled[:MOST]], order_history.FORMATS, skipped
-    )
+        remarks += order_history.limits_applied(decided.decision)
+    largest = [order_history.condensed_order(order) for order in filled[:_MOST_ROWS]]
+    return Section("Trades", lead, without_columns(largest, ["date"]), remarks)
+
+
+def _fills_sentence(filled: list[Row]) -> str:
+    sides = []
+    for side in ("sell", "buy"):
+        if values := [order_history.filled_value(order) for order in filled if order["side"] == side]:
+            sides.append(f"{plural(len(values), side)} for {money(sum(values))}")
+    return f"{' and '.join(sides) or 'No trades'}."
+
+
+def _unfilled_sentences(orders: list[Row]) -> list[str]:
+    """One for each way in which orders fell short of being filled."""
+    by_cause: dict[str, list[str]] = {}
+    for order in orders:
+        if order["status"] != "filled":
+            cause = ": ".join(filter(None, [order["status"].capitalize(), order["note"].rstrip(".")]))
+            by_cause.setdefault(cause, []).append(f"{order['side']} {order['symbol']}")
+    return [f"{cause} ({some(names)})." for cause, names in by_cause.items()]
 
 
 def forecasts(review: DayReview) -> list[Section]:
+    """Yesterday's forecasts against the outcome: by model, and then by symbol for the main model."""
     made_on = review.previous_day
-    if not made_on or not (models := review.record.scores.rows(made_on)):
+    if not made_on or not (models := review.summary.scores.rows(made_on)):
         return []
     model = models[0]["model"]
     symbols = skill.outcome_rows(review.ledger, model, made_on)
-    which = f"The {MOST} largest moves, and what" if len(symbols) > MOST else "What"
+    which = f"The {_MOST_ROWS} largest moves, and what" if len(symbols) > _MOST_ROWS else "What"
     title = "Yesterday's forecasts against the outcome"
     return [
-        Section(title, f"Made on {made_on}. One day proves nothing.", without_empty(models), skill.FORMATS),
-        Section("", f"{which} {model} had forecast:", without_empty(symbols[:MOST]), skill.FORMATS),
+        Section(title, f"Made on {made_on}. One day proves nothing.", without_empty(models)),
+        Section("", f"{which} {model} had forecast:", without_empty(symbols[:_MOST_ROWS])),
     ]
 
 
-def plan(review: DayReview, most: int = MOST) -> Section:
+def plan(review: DayReview, most: int = _MOST_ROWS) -> Section:
+    """The `most` largest of the orders that were decided at this close."""
     title = "Tomorrow's plan"
     if review.plan is None:
         return Section(title)
     decision = review.plan.decision
-    count = np.count_nonzero(decision.sell + decision.buy)
-    lead = f"{plural(int(count), 'order') if count else 'No orders'} from {review.plan.strategy}."
-    lead += f" The {most} largest:" * bool(count > most)
-    return Section(
-        title, lead, order_history.plan_rows(decision, most), order_history.FORMATS, order_history.held_back(decision)
-    )
+    count = int(np.count_nonzero(decision.sell + decision.buy))
+    lead = f"{plural(count, 'order') if count else 'No orders'} from {review.plan.strategy}."
+    if count > most:
+        lead += f" The {most} largest:"
+    return Section(title, lead, order_history.plan_rows(decision, most), order_history.limits_applied(decision))

@@ -1,8 +1,7 @@
-"""One symbol's way from a bar to a fill, or the step at which it stopped."""
+"""Traces of one symbol from a day's bar to a fill, or to the step at which it stopped."""
 
 from collections.abc import Iterator
 from datetime import date
-from itertools import chain
 
 import numpy as np
 
@@ -14,62 +13,74 @@ from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.forecast_store import ForecastBatch
 from bot.portfolio.orders import AT_BROKER, UNSENT, State
 from bot.portfolio.reasons import Reason, in_words
-from bot.review.text.tables import RETURN, Row, plural
 from bot.review.views.day_review import LedgerSummary
 from bot.review.views.order_history import filled_value, order_rows
 from bot.review.views.pnl_history import PnlHistory
-from bot.review.views.skill import main_first
+from bot.review.views.predictions import BAND_HIGH, BAND_LOW
+from bot.review.views.rows import Row
+from bot.review.views.skill import main_model_first
+from bot.review.wording import money, percent, plural, shares, signed_percent
 
 WHY_COLUMNS = ("close", "step", "detail")
-Steps = Iterator[tuple[str, str]]
+_Steps = Iterator[tuple[str, str]]  # each step's name, and what happened in it
 
 
-def chains(record: LedgerSummary, book: PnlHistory, symbol: str, day: date | None) -> dict[str, list[Row]]:
-    """By title: what led to the day's trade, and what followed from its close."""
-    row = len(book.between(last=day or date.max)) - 1
-    if row < 0 or (day and day > max(book.day(-1), _last_order_day(record.ledger, book))):
+def symbol_traces(summary: LedgerSummary, book: PnlHistory, symbol: str, day: date | None) -> dict[str, list[Row]]:
+    """Rows of `WHY_COLUMNS` by title, for two decisions: the one that traded on `day`, and the one made at its close.
+
+    `day` is the latest by default. One that has not closed, or is the book's first, has only one of the two.
+    """
+    ledger = summary.ledger
+    line = len(book.between(last=day or date.max)) - 1
+    if line < 0 or (day and day > max(book.day(-1), _last_order_day(ledger, book))):
         raise BadInput(f"Nothing is recorded for {day}. Choose a --date from {book.day(0)} to {book.day(-1)}.")
-    rows = [row - 1, row] if row and day in (None, book.day(row)) else [row]
-    decided = [
-        made.decision.symbols for each in rows if (made := record.ledger.decisions.latest(book.id, book.day(each)))
-    ]
-    known = {*record.config.symbols, *record.ledger.books.get(book.id).book.symbols, *chain.from_iterable(decided)}
-    if symbol not in known and not order_rows(record.ledger, book.id, symbol=symbol, latest=1):
-        raise BadInput(f"{symbol} is not in the config, and {book.name} has never traded it. {suggest(symbol, known)}")
-    found = {}
-    for each in rows:
-        traded = book.day(each + 1) if each + 1 < len(book) else "the next trading day"
-        title = f"{symbol} in {book.name}: decided at the close of {book.day(each)}, for {traded}"
-        found[title] = _chain(record.ledger, book, symbol, each)
-    return found
+    lines = [line - 1, line] if line and day in (None, book.day(line)) else [line]
+    _check_symbol(summary, book, symbol, [book.day(each) for each in lines])
+    traces = {}
+    for each in lines:
+        traded_on = book.day(each + 1) if each + 1 < len(book) else "the next trading day"
+        title = f"{symbol} in {book.name}: decided at the close of {book.day(each)}, for {traded_on}"
+        traces[title] = _trace(ledger, book, symbol, each)
+    return traces
 
 
 def _last_order_day(ledger: Ledger, book: PnlHistory) -> date:
     return next((order["date"] for order in order_rows(ledger, book.id, latest=1)), date.min)
 
 
-def _chain(ledger: Ledger, book: PnlHistory, symbol: str, row: int) -> list[Row]:
-    """What followed from the close of the book's day `row`."""
-    day = book.day(row)
-    is_last = row == len(book) - 1
-    until = date.max if is_last else book.day(row + 1)
+def _check_symbol(summary: LedgerSummary, book: PnlHistory, symbol: str, days: list[date]) -> None:
+    """Refuse a symbol that the book has had nothing to do with, since it is probably misspelt."""
+    ledger = summary.ledger
+    known = {*summary.config.symbols, *ledger.books.get(book.id).book.symbols}
+    for day in days:
+        if made := ledger.decisions.latest(book.id, day):
+            known.update(made.decision.symbols)
+    if symbol not in known and not order_rows(ledger, book.id, symbol=symbol, latest=1):
+        raise BadInput(f"{symbol} is not in the config, and {book.name} has never traded it. {suggest(symbol, known)}")
+
+
+def _trace(ledger: Ledger, book: PnlHistory, symbol: str, line: int) -> list[Row]:
+    """What followed from one close. `line` is that day's place in the book's history."""
+    day = book.day(line)
+    is_last = line == len(book) - 1
+    until = date.max if is_last else book.day(line + 1)
     placed = [order for order in order_rows(ledger, book.id, day, until, symbol) if order["date"] > day]
     made = ledger.decisions.latest(book.id, day)
-    steps = list(_deciding(ledger, made, symbol))
+    steps = list(_decision_steps(ledger, made, symbol))
     if placed:
-        steps += [step for order in placed for step in _trading(order, book.is_simulated)]
+        steps += [step for order in placed for step in _order_steps(order, book.is_simulated)]
     elif made and symbol in made.decision.symbols:
-        steps += _untraded(ledger, book, made, symbol, is_last)
-    noticed = [event for each in {day, day if is_last else until} for event in ledger.journal.events(each)]
+        steps += _no_order_steps(ledger, book, made, symbol, is_last)
+    events = [event for each in ([day] if is_last else [day, until]) for event in ledger.journal.events(each)]
     steps += [
         ("note", f"{event.day}, {event.text}")
-        for event in sorted(noticed, key=lambda event: event.id)
+        for event in sorted(events, key=lambda event: event.id)
         if event.text.startswith(f"{symbol}: ") and event.book in ("", book.name)
     ]
     return [dict(zip(WHY_COLUMNS, (day, *step), strict=True)) for step in steps]
 
 
-def _deciding(ledger: Ledger, made: StoredDecision | None, symbol: str) -> Steps:
+def _decision_steps(ledger: Ledger, made: StoredDecision | None, symbol: str) -> _Steps:
     if made is None:
         yield "stopped", "no decision was made from this close: the bot was not running, or had not finished"
         return
@@ -79,43 +90,59 @@ def _deciding(ledger: Ledger, made: StoredDecision | None, symbol: str) -> Steps
         return
     index = decision.symbols.index(symbol)
     reasons = int(decision.reasons[index])
-    yield "bar", "none for this day" if reasons & Reason.NO_BAR else f"closed at {decision.price[index]:,.2f}"
-    batches = {each.model: each for each in ledger.forecasts.batches(made.day, made.day) if symbol in each.symbols}
-    models = main_first(batches) + [BASELINE] * (batches.keys() == {BASELINE})
-    said = [f"{model}: {words}" for model in models if (words := _forecast(batches[model], symbol))]
-    yield from (("forecast", words) for words in said or ["none"])
-    held = f"the book held {decision.current[index]:.2%}"
+    yield "bar", "none for this day" if reasons & Reason.NO_BAR else f"closed at {money(decision.price[index])}"
+    for words in _forecasts(ledger, made.day, symbol) or ["none"]:
+        yield "forecast", words
+    held = f"the book held {percent(decision.current[index], 2)}"
     if made.failure:
         yield "target", f"{made.strategy} failed ({made.failure}), and {held}"
     else:
-        yield "target", f"{made.strategy} wanted {decision.wanted[index]:.2%}, and {held}"
-    yield "limits", f"{'; '.join(in_words(reasons)) or 'none applied'}: target {decision.target[index]:.2%}"
+        yield "target", f"{made.strategy} wanted {percent(decision.wanted[index], 2)}, and {held}"
+    yield "limits", f"{'; '.join(in_words(reasons)) or 'none applied'}: target {percent(decision.target[index], 2)}"
 
 
-def _forecast(batch: ForecastBatch, symbol: str) -> str:
+def _forecasts(ledger: Ledger, day: date, symbol: str) -> list[str]:
+    """What each model said. The baseline is quoted only if there is no other."""
+    batches = {batch.model: batch for batch in ledger.forecasts.batches(day, day) if symbol in batch.symbols}
+    models = [BASELINE] if batches.keys() == {BASELINE} else main_model_first(batches)
+    return [f"{model}: {words}" for model in models if (words := _forecast_words(batches[model], symbol))]
+
+
+def _forecast_words(batch: ForecastBatch, symbol: str) -> str:
     index = batch.symbols.index(symbol)
     expected, p_up, quantiles = (batch.arrays[name][index] for name in ("expected_return", "p_up", "quantiles"))
     horizons = []
     for horizon in SCORED_HORIZONS:
-        move, chance = np.expm1(expected[horizon - 1]), p_up[horizon - 1]
-        parts = [f"{move:{RETURN}}"] * bool(np.isfinite(move)) + [f"P(up) {chance:.1%}"] * bool(np.isfinite(chance))
-        if horizon == 1 and np.isfinite(band := np.expm1(quantiles[0, [1, -2]])).all():
-            parts.append(f"80% band {band[0]:+.1%} to {band[1]:+.1%}")
+        parts = []
+        if np.isfinite(move := np.expm1(expected[horizon - 1])):
+            parts.append(signed_percent(move))
+        if np.isfinite(chance := p_up[horizon - 1]):
+            parts.append(f"P(up) {percent(chance, 1)}")
+        if horizon == 1 and np.isfinite(band := np.expm1(quantiles[0, [BAND_LOW, BAND_HIGH]])).all():
+            parts.append(f"80% band {signed_percent(band[0], 1)} to {signed_percent(band[1], 1)}")
         if parts:
             horizons.append(f"{plural(horizon, 'day')} {', '.join(parts)}")
     return "; ".join(horizons)
 
 
-def _untraded(ledger: Ledger, book: PnlHistory, made: StoredDecision, symbol: str, is_last: bool) -> Steps:
+def _no_order_steps(ledger: Ledger, book: PnlHistory, made: StoredDecision, symbol: str, is_last: bool) -> _Steps:
+    """Why no order was placed, or none yet."""
     decision = made.decision
     index = decision.symbols.index(symbol)
     sell, buy = decision.sell[index], decision.buy[index]
     if not (sell or buy):
-        cause = "; ".join(in_words(int(decision.reasons[index])))
-        content = "the book already has its target" if decision.current[index] else "the strategy wanted none of it"
-        yield "stopped", f"no order: {cause or ('the strategy failed' if made.failure else content)}"
+        if reasons := in_words(int(decision.reasons[index])):
+            cause = "; ".join(reasons)
+        elif made.failure:
+            cause = "the strategy failed"
+        elif decision.current[index]:
+            cause = "the book already has its target"
+        else:
+            cause = "the strategy wanted none of it"
+        yield "stopped", f"no order: {cause}"
         return
-    yield "order", f"planned: {f'sell {sell:,.4f} shares' if sell else f'buy for {buy:,.2f}'} at the next open"
+    planned = f"sell {shares(sell)}" if sell else f"buy for {money(buy)}"
+    yield "order", f"planned: {planned} at the next open"
     if book.is_simulated and not made.before_open:
         yield "stopped", "the decision came after the open, too late for the simulator"
     elif not is_last:
@@ -124,15 +151,20 @@ def _untraded(ledger: Ledger, book: PnlHistory, made: StoredDecision, symbol: st
         yield "stopped", "trading is halted until `paperbot resume`"
 
 
-def _trading(order: Row, is_simulated: bool) -> Steps:
-    size = f"{order['quantity']:,.4f} shares" if order["quantity"] else f"for {order['amount'] or 0:,.2f}"
-    limit = f", limit {order['limit_price']:,.2f}" if order["limit_price"] else ""
-    purpose = f" ({order['reason'] or order['purpose']})" * (order["purpose"] != "trade")
-    yield "order", f"{order['side']} {size} on {order['date']}{limit}{purpose}, id {order['client_order_id']}"
+def _order_steps(order: Row, is_simulated: bool) -> _Steps:
+    size = shares(order["quantity"]) if order["quantity"] else f"for {money(order['amount'] or 0)}"
+    placed = f"{order['side']} {size} on {order['date']}"
+    if order["limit_price"]:
+        placed += f", limit {money(order['limit_price'])}"
+    if order["purpose"] != "trade":
+        placed += f" ({order['reason'] or order['purpose']})"
+    yield "order", f"{placed}, id {order['client_order_id']}"
     if order["filled_quantity"]:
-        opening = f"; the open was {order['open_price']:,.2f}" if order["open_price"] and not is_simulated else ""
-        filled = f"{order['filled_quantity']:,.4f} shares at {order['fill_price']:,.2f} = {filled_value(order):,.2f}"
-        yield "fill", f"{filled}, cost {order['cost']:,.2f}{opening}"
+        fill = f"{shares(order['filled_quantity'])} at {money(order['fill_price'])} = {money(filled_value(order))}"
+        fill += f", cost {money(order['cost'])}"
+        if order["open_price"] and not is_simulated:
+            fill += f"; the open was {money(order['open_price'])}"
+        yield "fill", fill
     if order["status"] in UNSENT + AT_BROKER:
         yield "fill", "booked in the evening, when the bar arrives" if is_simulated else f"waiting: {order['status']}"
     elif order["status"] != State.FILLED:

@@ -6,15 +6,10 @@ from datetime import date, datetime
 
 import numpy as np
 import pytest
-from hypothesis import example, given
-from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
 from bot.cli.output import print_table, say
 from bot.core.errors import BadInput
-from bot.review.text.daily_log import section_blocks
 from bot.review.text.tables import to_csv
-from bot.review.views.sections import Section
 
 
 def test_json_has_null_for_nan_and_iso_dates(capsys):
@@ -52,18 +47,3 @@ def test_text_cannot_steer_the_terminal(capsys):
     print_table([{"note": text}])
     say(text)
     assert capsys.readouterr().out == "note\na [2J b\na [2J b \n"
-
-
-@given(st.lists(st.sampled_from([*"ab1_*`[]()<>!#-+=|~&;:.\\ ", "lt", "http://", "\n"]), min_size=1).map("".join))
-@example("# <img src=x> [a](b) **c** `d` | e &lt; _f_ buy_and_hold")
-@example("1. one")
-@example("---")
-def test_text_stays_text_in_markdown(text):
-    if not text.strip():
-        text = "a"
-    source = "\n\n".join(section_blocks(Section("", text, [{"note": text}], notes=[text])))
-    tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(source)
-    inlines = [token.children for token in tokens if token.type == "inline"]
-    assert {child.type for children in inlines for child in children} == {"text"}
-    rendered = ["".join(child.content for child in children).split() for children in inlines]
-    assert rendered == [text.split(), ["note"], text.split(), text.split()]

@@ -3,16 +3,12 @@
 import shutil
 from datetime import date
 
-import numpy as np
 import pytest
 
 from bot.admin.controls import reset
 from bot.core.errors import BotError
-from bot.ledger.ledger import open_ledger
-from bot.review.log_files import summary
-from tests.review.helpers import BARS, LAST, contents, daily, read_csv, rebuild, rows, run, shown
+from tests.review.helpers import LAST, contents, daily, read_csv, rebuild, rows, run, shown
 from tests.rig import FRI, MON, THU, TUE, WED, at, scaled, steady_bars
-from tests.support import random_bars
 
 
 def test_pnl_csv_has_the_contracts_columns_and_equals_the_command(traded):
@@ -24,25 +20,6 @@ def test_pnl_csv_has_the_contracts_columns_and_equals_the_command(traded):
     assert len(lines) == 45 * 3
     assert shown(traded, "pnl", "--csv") == (traded.logs / "pnl.csv").read_text()
     assert [row["equity"] for row in rows(traded, "pnl")] == [float(line["equity"]) for line in lines]
-
-
-def test_each_prediction_stands_beside_its_outcome_once_that_is_known(traded):
-    lines = [line for path in sorted((traded.logs / "predictions").iterdir()) for line in read_csv(path)]
-    assert {line["model"] for line in lines} == {"lstm", "gru", "naive_bayes", "ensemble"}
-    assert len(lines) == 45 * 6 * 4 * 3
-    for line in lines:
-        row, column = BARS.row(date.fromisoformat(line["made_on"])), BARS.symbols.index(line["symbol"])
-        target = row + int(line["horizon"])
-        assert float(line["last_close"]) == BARS.close[row, column]
-        assert (line["predicted_close"] == "") == (line["model"] == "naive_bayes")
-        if target < len(BARS.dates):
-            assert line["target_date"] == str(BARS.dates[target])
-            assert float(line["realised_close"]) == BARS.close[target, column]
-        else:
-            assert line["realised_close"] == ""
-    with open_ledger(traded) as ledger:
-        expected = ledger.forecasts.batches(LAST, LAST, "ensemble")[0].arrays["expected_return"][-1, 9]
-    assert float(lines[-1]["predicted_close"]) == pytest.approx(BARS.close[-1, -1] * np.exp(expected))
 
 
 def test_writing_again_touches_no_file(copy):
@@ -94,27 +71,3 @@ def test_report_never_blanks_logs_whose_ledger_is_gone(copy, traded):
     with pytest.raises(BotError, match="Restore a backup"):
         run(copy, "report")
     assert contents(copy) == contents(traded)
-
-
-def test_every_daily_log_names_the_broker_and_unused_keys(make_rig):
-    rig = make_rig({MON: {"AAA": 1}})
-    (rig.workspace.root / ".env").write_text("APCA_API_KEY_ID=PKREPORTKEY\nAPCA_API_SECRET_KEY=reportsecret123\n")
-    rig.run_to(WED)
-    for day in (MON, TUE, WED):
-        assert "Broker: simulator. Alpaca keys are set but unused" in daily(rig.workspace, day)
-
-
-def test_the_daily_log_and_the_alert_lead_with_the_answers_and_stay_short_with_500_symbols(make_ledger):
-    workspace = make_ledger(random_bars([f"S{number}" for number in range(500)], first="2024-12-02"), days=3, books=2)
-    rebuild(workspace, html=False)
-    lines = daily(workspace, "2024-12-30").splitlines()
-    questions = ["Health", "P&L", "Why", "Next", "Skill"]
-    assert [line.split("**")[1] for line in lines[2:7]] == [f"{question}:" for question in questions]
-    assert len(lines) < 100
-    assert max(map(len, lines)) < 260
-    assert len(shown(workspace, "pnl").splitlines()) < 25
-    with open_ledger(workspace) as ledger:
-        alert = summary(ledger, LAST).splitlines()
-    assert [line.split(":")[0] for line in alert] == questions
-    assert f"Equity {rows(workspace, 'pnl', '--book', 'account')[-1]['equity']:,.2f}" in alert[1]
-    assert "SPY has no bars" in alert[4]

@@ -1,4 +1,4 @@
-"""logs/report.html in a real browser."""
+"""The pages in a real browser."""
 
 import shutil
 from contextlib import contextmanager
@@ -9,12 +9,12 @@ from playwright.sync_api import sync_playwright
 
 from bot.ledger.ledger import open_ledger
 from bot.ledger.queries.journal import Fact
-from bot.review.html import charts, page
-from tests.review.helpers import BARS, LAST, rebuild, rows
+from bot.review.html import charts
+from bot.review.html.page import render_page
+from tests.review.helpers import BARS, HOSTILE, LAST, rebuild, rows
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
-HOSTILE = "</script><img src=x onerror=alert(1)><a href='x'><b>&amp;"
 
 
 @pytest.fixture(scope="module")
@@ -114,15 +114,25 @@ def test_day_one_has_a_plan_and_forecasts_and_no_empty_figures(browser, make_led
 
 def test_every_kind_of_chart_draws_a_label_as_text(browser, tmp_path):
     series = {HOSTILE: [1, np.nan, 3], "other": [2, 2, 2]}
-    parts = [
+    lines, *others = [
         charts.lines(HOSTILE, [1, 2, 3], series, marks=[(2, HOSTILE)]),
         charts.histogram(HOSTILE, series),
         charts.scatter(HOSTILE, {name: (values, values) for name, values in series.items()}, diagonal=True),
         charts.bars(HOSTILE, [HOSTILE], [-1]),
     ]
-    page.write_page(
-        tmp_path / "page.html", HOSTILE, HOSTILE, page.section(HOSTILE, *parts, page.table([{HOSTILE: HOSTILE}]))
+    market = dict.fromkeys(("counts", "comparisons", "differences"), ({HOSTILE: HOSTILE},))
+    page = render_page(
+        "evaluation.html",
+        title=HOSTILE,
+        subtitle=HOSTILE,
+        formats={},
+        scorecards={HOSTILE: ([{HOSTILE: HOSTILE}], [HOSTILE])},
+        calibration_chart=lines,
+        prices=None,
+        market=market | {"error_charts": others, "change_charts": []},
+        notes=[HOSTILE],
     )
+    (tmp_path / "page.html").write_bytes(page)
     with opened(browser, tmp_path / "page.html") as tab:
-        assert [HOSTILE in text for text in tab.locator(".chart").all_text_contents()] == [True] * 4
+        assert [HOSTILE in text for text in tab.locator(".chart").all_text_contents()] == [True, True, True, True]
         assert tab.locator("img, main a, main b").count() == 0

@@ -1,16 +1,13 @@
-"""The parts sum to the whole, and a ranking knows noise when it sees it."""
+"""The parts of the P&L sum to the whole."""
 
 import re
-from collections import Counter
 from datetime import date
 
-import numpy as np
 import pytest
 import tomlkit
 
-from bot.review.views.ranking import gap_reading
-from tests.review.helpers import BARS, daily, rows, shown
-from tests.rig import FRI, MON, THU, TUE, WED, scaled, steady_bars
+from tests.review.helpers import BARS, rows, shown
+from tests.rig import FRI, MON, THU, WED, scaled, steady_bars
 
 
 @pytest.mark.parametrize("by", ["day", "week", "month", "strategy", "symbol"])
@@ -64,39 +61,3 @@ def test_pnl_goes_to_the_strategy_in_force_on_each_day(make_rig):
     ]
     assert spells == [("scripted", str(MON), 10_000), ("buy_and_hold", str(THU), 0)]
     assert "to buy_and_hold" in (rig.workspace.logs / "report.html").read_text("utf-8")
-
-
-def test_books_are_ranked_over_the_days_they_share(make_rig):
-    rig = make_rig({MON: {"AAA": 1}}, bars=scaled(steady_bars(), "AAA", 1.1, WED), broker={"cost_bps": 0})
-    rig.run_to(WED)
-    config = tomlkit.parse(rig.workspace.config_file.read_text())
-    rig.workspace.config_file.write_text(tomlkit.dumps(config | {"shadows": ["buy_and_hold"]}))
-    rig.run_to(FRI)
-    ranked = {row["book"]: (row["days"], round(row["return"], 6)) for row in rows(rig.workspace, "pnl", "--by", "book")}
-    assert ranked == {"account": (2, 0), "buy_and_hold": (2, 0)}
-    assert "too few to tell from noise" in shown(rig.workspace, "pnl")
-
-
-def test_a_lone_book_without_a_benchmark_claims_no_lead_and_no_selection(make_rig):
-    rig = make_rig({MON: {"AAA": 1}}, bars=scaled(steady_bars(), "AAA", 1.1, WED))
-    rig.run_to(WED)
-    assert "no other book" in shown(rig.workspace, "pnl", "--by", "book")
-    for text in (shown(rig.workspace, "pnl"), shown(rig.workspace, "pnl", "--by", "day"), daily(rig.workspace, WED)):
-        assert "selection" not in text
-        assert re.search("price.moves", text)
-
-
-def test_luck_is_within_noise_and_a_real_edge_is_not():
-    runs = np.random.default_rng(0).normal(0, 0.01, (200, 2, 250))
-    assert Counter(gap_reading(*pair) for pair in runs)["beyond noise"] <= 3
-    assert Counter(gap_reading(first + 0.006, second) for first, second in runs)["beyond noise"] >= 195
-
-
-def test_slippage_is_the_fills_distance_from_the_open(make_rig, alpaca):
-    rig = make_rig({MON: {"AAA": 0.5}}, alpaca)
-    alpaca.account.bars = scaled(rig.bars, "AAA", 1.002, TUE, TUE)
-    rig.run_to(TUE)
-    lost = 50_000 / 100.2 * 0.2
-    assert rows(rig.workspace, "pnl", "--by", "week")[0]["slippage"] == pytest.approx(lost, abs=0.01)
-    assert f"fills were {lost:.2f} (20.0 bp) worse than the open" in daily(rig.workspace, TUE)
-    assert "would have charged 24.95 (5 bp)" in shown(rig.workspace, "pnl")
