@@ -3,9 +3,10 @@
 The daily log, the alert, the report and `pnl` are all made from a `DayReview`, so they cannot disagree.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date, timedelta
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from sqlalchemy import select
 
@@ -36,6 +37,11 @@ class LedgerSummary:
     def scores(self) -> NextDayScores:
         return NextDayScores.read(self.ledger)
 
+    @cached_property
+    def decision(self) -> Callable[[int, date], StoredDecision | None]:
+        """`decision(book_id, day)`. The last few are kept: one day's log has as its plan what the next day's traded."""
+        return lru_cache(maxsize=8)(self.ledger.decisions.latest)
+
     @property
     def active(self) -> list[PnlHistory]:
         """The books that are still trading, the account first."""
@@ -65,7 +71,7 @@ class LedgerSummary:
         books = [book for book in _up_to(day, self.histories) if book.day(-1) == day]
         if len({book.name for book in books}) < len(books):
             # After a reset or a change of broker, a name stands for the book that was trading that day.
-            books.sort(key=lambda book: not (book.has_traded and self.ledger.decisions.latest(book.id, book.day(-2))))
+            books.sort(key=lambda book: not (book.has_traded and self.decision(book.id, book.day(-2))))
         return DayReview(self, day, sorted(books, key=_account_first), is_latest=day == self.days[-1])
 
     def latest_review(self, book: PnlHistory) -> "DayReview":
@@ -141,7 +147,7 @@ class DayReview:
     @cached_property
     def plan(self) -> StoredDecision | None:
         """The decision made from this close, by the book's successor if it was reset that evening."""
-        made = (self.ledger.decisions.latest(book.id, self.day) for book in self.books if book.name == self.book.name)
+        made = (self.summary.decision(book.id, self.day) for book in self.books if book.name == self.book.name)
         return max(filter(None, made), key=lambda each: each.id, default=None)
 
     @cached_property

@@ -104,7 +104,7 @@ def trades(review: DayReview) -> Section:
     if len(filled) > _MOST_ROWS:
         lead += f" The {_MOST_ROWS} largest:"
     remarks = _first_few(_unfilled_sentences(orders))
-    if decided := review.ledger.decisions.latest(review.book.id, review.book.day(-2)):
+    if decided := review.summary.decision(review.book.id, review.book.day(-2)):
         remarks += order_history.limits_applied(decided.decision)
     largest = [order_history.condensed_order(order) for order in filled[:_MOST_ROWS]]
     return Section("Trades", lead, without_columns(largest, ["date"]), remarks)
