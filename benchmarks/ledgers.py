@@ -10,14 +10,18 @@ from bot.forecast.forecasts import BASELINE, LEVELS, MAX_HORIZON, SCORED_HORIZON
 from bot.forecast.scoring.scorecard import day_sums
 from bot.ledger.ledger import open_ledger
 from bot.ledger.queries.book_store import SIMULATOR
+from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.forecast_store import ForecastOutcome
 from bot.ledger.queries.journal import Fact
+from bot.ledger.queries.step_store import Step, StepResult, Task
 from bot.market.calendar import load_calendar
 from bot.market.corporate_actions import PriceSnapshot, distribution_yields
+from bot.market.timetable import FillTime
 from bot.portfolio.book import Book, Fills
 from bot.portfolio.decision import decide
-from bot.portfolio.orders import OrderIds, Purpose, State
-from bot.portfolio.simulated_fills import fill_at_open
+from bot.portfolio.orders import OrderIds, OrderState, Purpose
+from bot.portfolio.simulated_fills import fill_orders
+from bot.service.daily_cycle import STEPS
 from bot.strategy.loader import StrategySpec
 from bot.strategy.strategy import StrategyResult
 
@@ -42,10 +46,9 @@ def write_ledger(workspace, bars, days, books):
             writer.forecast(row)
             for stored in opened:
                 writer.trade(stored, books[stored.name], row)
-            for step in ("morning", "evening"):
-                ledger.journal.finish(writer.day, step, writer.now, "")
+            writer.record_steps(books, has_traded=row < len(bars.dates) - 1)
         for stored in opened:
-            ledger.books.save(replace(stored, basis=writer.basis))
+            ledger.books.save(replace(stored, price_snapshot=writer.snapshot))
         ledger.journal.set_fact(Fact.BROKER, SIMULATOR)
         ledger.journal.set_fact(Fact.REHEARSAL_TIME, writer.now.isoformat())
 
@@ -61,18 +64,18 @@ class Writer:
     def begin(self, row):
         self.day = self.bars.dates[row].item()
         self.now = datetime.combine(self.day, time(22), UTC)
-        self.basis = PriceSnapshot.of(self.bars.rows(max(row - 10, 0), row + 1))
+        self.snapshot = PriceSnapshot.of(self.bars.rows(max(row - 10, 0), row + 1))
 
     def open_book(self, name, row):
         self.begin(row)
         book = Book.open(self.bars.symbols, self.config.broker.cash)
-        return self.ledger.books.create(name, SIMULATOR, self.day, book, self.basis)
+        return self.ledger.books.create(name, SIMULATOR, self.day, book, self.snapshot)
 
     def forecast(self, row):
         bars, record = self.bars, self.ledger.forecasts
         self.made[row] = {model: self._made_up(model, row) for model in MODELS}
         for model, made in self.made[row].items():
-            record.add(model, f"{model}-{row // 21:06x}", made, bars.close[row], self.basis, self.now, late=False)
+            record.add(model, f"{model}-{row // 21:06x}", made, bars.close[row], self.snapshot, self.now, late=False)
         for horizon in SCORED_HORIZONS:
             record.await_outcome(self.day, horizon, self.calendar.shift(self.day, horizon))
             if due := self.made.get(row - horizon):
@@ -98,15 +101,20 @@ class Writer:
     def trade(self, stored, strategy, row):
         bars, book, count = self.bars, stored.book, len(self.bars.symbols)
         spec = StrategySpec(strategy, strategy, "", {})
-        rule, fills = spec.rule(bars.symbols), Fills.none(count)
+        version, fills = self.ledger.versions.identify(spec, bars.symbols), Fills.none(count)
         if decision := self.decided.get(stored.id):
             prices = bars.open[row], bars.close[row]
-            fills = fill_at_open(book, decision.sell, decision.buy, *prices, self.config.broker.cost_bps)
+            fills = fill_orders(book, decision.sell, decision.buy, *prices, self.config.broker.cost_bps)
             self._record_orders(stored, decision, fills, row)
         dividends = book.values * self.yields[row]
         stored.day, result = self.day, book.settle(fills, dividends, bars.close[row])
         by_symbol = {"dividends": dividends, "split": np.ones(count), **fills._asdict()}
-        line = {"strategy": strategy, "rule": rule, "broker_equity": book.equity, "benchmark_pct": self._market(row)}
+        line = {
+            "strategy": strategy,
+            "strategy_version": version,
+            "broker_equity": book.equity,
+            "benchmark_pct": self._market(row),
+        }
         self.ledger.books.record_day(stored, result, by_symbol, **line)
 
         # A taste that drifts has about a third of the symbols traded each day.
@@ -115,8 +123,15 @@ class Writer:
         wanted = np.maximum(taste + 0.8, 0) * has_bar
         answer = StrategyResult(weights=0.9 * wanted / max(wanted.sum(), 1), tradable=has_bar)
         self.decided[stored.id] = decision = decide(book, answer, has_bar, self.config.limits)
-        facts = {"setup": "", "failure": "", "before_open": True}
-        self.ledger.decisions.add(stored.id, self.day, decision, spec, rule, self.now, **facts)
+        self.ledger.decisions.add(
+            StoredDecision(stored.id, self.day, self.now, strategy, version, "", "", FillTime.OPEN, decision.to_bytes())
+        )
+
+    def record_steps(self, books, has_traded):
+        for step in STEPS:
+            for book in books if step in (Step.SETTLE, Step.DECIDE, Step.TRADE) else [""]:
+                if has_traded or step != Step.TRADE:
+                    self.ledger.steps.record(Task(self.day, step, book), StepResult(), self.now)
 
     def _market(self, row):
         if self.config.benchmark not in self.bars.symbols or not row:
@@ -129,7 +144,7 @@ class Writer:
         for index in np.flatnonzero(fills.bought + fills.sold):
             is_buy = fills.bought[index] > 0
             order = ids.order(self.day, decision.symbols[index], "buy" if is_buy else "sell", Purpose.TRADE)
-            order.state, order.reason = State.FILLED, decision.explain(index)
+            order.state, order.reason = OrderState.FILLED, decision.explain(index)
             order.quantity, order.amount = (None, decision.buy[index]) if is_buy else (decision.sell[index], None)
             order.filled_quantity, order.cost = fills.bought[index] + fills.sold[index], fills.costs[index]
             order.last_close, order.fill_price = decision.price[index], self.bars.open[row, index]
@@ -137,4 +152,4 @@ class Writer:
             order.mark_booked(self.day)
             orders.append(order)
         self.ledger.orders.save(*orders)
-        self.ledger.decisions.mark_traded(self.ledger.decisions.latest(stored.id, stored.day).id)
+        self.ledger.decisions.mark_ordered(self.ledger.decisions.latest(stored.id, stored.day).id)

@@ -8,14 +8,15 @@ if TYPE_CHECKING:
     from bot.forecast.models.estimator import Fitted
     from bot.forecast.models.forecaster import Forecaster, Prediction
     from bot.market.bars import Bars
-    from bot.strategy.strategy import Day, Strategy, Weights
+    from bot.strategy.day import Day
+    from bot.strategy.strategy import Strategy, Weights
 
 __all__ = ["LEVELS", "Bars", "Day", "Fitted", "Forecaster", "Prediction", "Strategy", "Weights"]
 
 # Loaded on first use, so that `paperbot --help` does not pay for NumPy and pydantic.
 _HOMES = {
     "Bars": "bot.market.bars",
-    "Day": "bot.strategy.strategy",
+    "Day": "bot.strategy.day",
     "Fitted": "bot.forecast.models.estimator",
     "Forecaster": "bot.forecast.models.forecaster",
     "LEVELS": "bot.forecast.forecasts",

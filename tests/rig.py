@@ -56,6 +56,8 @@ def scaled(bars, symbol, factor, first=date.min, last=date.max, fields=PRICES):
 
 
 class Rig:
+    draw_report = "never"  # the charts take longer than a week's trading
+
     def __init__(self, workspace, executor, alpaca, bars, start):
         self.workspace, self.executor, self.alpaca, self.bars = workspace, executor, alpaca, bars
         self.clock = FastClock(start)
@@ -94,13 +96,12 @@ class Rig:
         self._service = None
 
     def tick(self):
-        self.service.publisher.html = False
-        return self.service.tick()
+        return self.service.tick(draw_report=False)
 
     def run_to(self, day, clock_time="17:00"):
         """Every step on the way. Returns why the last is not done, if it is not."""
         until = at(day, clock_time)
-        failure = rehearse(self.service, until)
+        failure = rehearse(self.service, until, draw_report=self.draw_report)
         self.jump_to(max(until, self.clock.now()))
         return failure
 

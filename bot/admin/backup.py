@@ -13,15 +13,22 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile
 
 from bot.core.errors import BadInput
 from bot.core.files import decode
+from bot.core.formats import NewerFormat
 from bot.core.secrets import redact
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import Ledger, ledger_path, open_ledger
 
-MARK = b"paperbot backup 1"
+# A backup is known by its zip comment: this, and then the version of its layout.
+MARK, VERSION = b"paperbot backup ", 1
 OWNERS_FOLDERS = ("config", "strategies", "forecasters")
 BARS, MODELS, LEDGER = "state/bars", "state/models", "state/ledger.sqlite"
 # Where the ledger holds the owner's text. It may have been stored before a key in it was known as one.
-_OWNERS_TEXT = (("facts", "value"), ("rules", "source"), ("rules", "settings"), ("models", "record"))
+_OWNERS_TEXT = (
+    ("facts", "value"),
+    ("strategy_versions", "source"),
+    ("strategy_versions", "settings"),
+    ("models", "record"),
+)
 
 
 def back_up(workspace: Workspace, target: Path | None = None) -> Path:
@@ -31,7 +38,7 @@ def back_up(workspace: Workspace, target: Path | None = None) -> Path:
     workspace.secrets()
     if target is None or target.is_dir():
         target = (target or workspace.root / "backups") / f"paperbot-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
-    if target.exists() and not _is_backup(target):
+    if target.exists() and not _version_of(target):
         raise BadInput(f"{target} exists and is not a paperbot backup. Give --to another name.")
     if any(target.resolve().is_relative_to(workspace.root / name) for name in (*OWNERS_FOLDERS, "state")):
         raise BadInput(f"{target} is in a folder that is backed up. Give --to a place outside it.")
@@ -40,7 +47,7 @@ def back_up(workspace: Workspace, target: Path | None = None) -> Path:
         draft = Path(scratch, "draft.zip")
         with draft.open("wb") as file:
             with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1, strict_timestamps=False) as archive:
-                archive.comment = MARK
+                archive.comment = b"%s%d" % (MARK, VERSION)
                 _add_ledger_and_models(archive, workspace, Path(scratch, "ledger.sqlite"))
                 # After the ledger: it can catch up with newer bars, but older ones would undo a split.
                 _add_folder(archive, workspace, BARS)
@@ -61,7 +68,9 @@ def restore(source: Path, workspace: Workspace) -> list[Path]:
             f"{present} exists, and a restore never overwrites a ledger. "
             "Name an empty folder with -C, or stop the service and move state/ away."
         )
-    if not _is_backup(source):
+    if (version := _version_of(source)) > VERSION:
+        raise NewerFormat(str(source))
+    if not version:
         problem = "is not a paperbot backup, or is cut short" if source.exists() else "does not exist"
         raise BadInput(f"{source} {problem}. Name a file that `paperbot backup` wrote.")
     workspace.root.mkdir(parents=True, exist_ok=True)
@@ -72,6 +81,11 @@ def restore(source: Path, workspace: Workspace) -> list[Path]:
                 archive.extractall(unpacked)
         except (BadZipFile, zlib.error, EOFError):
             raise BadInput(f"{source} is damaged, and nothing was restored. Use another backup.") from None
+        if (unpacked / LEDGER).exists():
+            try:
+                Ledger(unpacked / LEDGER).database.close()  # upgrades an old one; the zip still has the original
+            except NewerFormat:
+                raise NewerFormat(str(source)) from None
         kept = []
         for folder in (*OWNERS_FOLDERS, BARS, MODELS):
             for name, path in _files(unpacked, folder):
@@ -126,12 +140,14 @@ def _without_secrets(content: bytes) -> bytes:
     return content if (clean := redact(text)) == text else clean.encode()
 
 
-def _is_backup(path: Path) -> bool:
+def _version_of(path: Path) -> int:
+    """0 if the file is not a backup."""
     try:
         with ZipFile(path) as archive:
-            return archive.comment == MARK
+            number = archive.comment.removeprefix(MARK)
+            return int(number) if archive.comment.startswith(MARK) and number.isdigit() else 0
     except (BadZipFile, FileNotFoundError, IsADirectoryError):
-        return False
+        return 0
 
 
 def _move(path: Path, place: Path) -> None:

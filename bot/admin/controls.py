@@ -2,22 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import date
 
 import numpy as np
 
-from bot.brokers.broker import Broker, book_entry
+from bot.brokers.broker import Broker
+from bot.brokers.choice import broker_for
+from bot.brokers.planning import book_entry
 from bot.core.config import ACCOUNT
-from bot.core.errors import BadInput, BotError, some, suggest
+from bot.core.errors import BadInput, BotError, short_list, suggest
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import open_ledger
 from bot.ledger.queries.book_store import StoredBook
-from bot.ledger.queries.journal import EVERYTHING
+from bot.ledger.queries.journal import EVERYTHING, Fact
+from bot.ledger.queries.step_store import Step, StepResult, Task
 from bot.market.corporate_actions import PriceSnapshot
 from bot.portfolio.orders import Order, Purpose
-from bot.service.books import broker_for
+from bot.review.log_files import write_logs
 from bot.service.context import Context
-from bot.service.publishing import Publisher
 from bot.service.setup import Setup
 
 
@@ -29,8 +32,9 @@ def operating(workspace: Workspace) -> Iterator[Context]:
     with open_ledger(workspace, create=True) as ledger:
         context = Context(workspace, ledger, ledger.clock(), Executor(), setup)
         yield context
-        if ledger.books.listed(None):
-            Publisher().write_logs(context)
+        # The logs stay marked as stale, so the service writes any file that cannot be written now.
+        if ledger.books.listed(None) and (stale := ledger.journal.fact(Fact.LOGS_STALE_SINCE)):
+            write_logs(ledger, workspace, context.calendar, date.fromisoformat(stale))
 
 
 def halt(context: Context, symbol: str) -> list[Order]:
@@ -40,14 +44,15 @@ def halt(context: Context, symbol: str) -> list[Order]:
         known = {*context.market.symbols(), *(account.book.symbols if account else ())}
         if symbol not in known:
             raise BadInput(f"The bot does not trade {symbol}. {suggest(symbol, known)}")
-    context.ledger.journal.halt(symbol, context.clock.now())
-    _record(context, f"Halted {_in_words(symbol)}")
+    with context.ledger.transaction():
+        context.ledger.journal.halt(symbol, context.clock.now())
+        _record(context, Step.HALT, ACCOUNT, f"Halted {_in_words(symbol)}")
     with context.trade_lock:
         account = context.ledger.books.active(ACCOUNT)
         if account is None:
             return []
         try:
-            return _desk(context, account).cancel(account, symbol)
+            return _broker_of(context, account).cancel(account, symbol)
         except BotError as error:
             raise BotError(f"No new orders will be placed, but open ones may not be canceled. {error}") from None
 
@@ -57,16 +62,19 @@ def resume(context: Context, symbol: str) -> None:
     if symbol != EVERYTHING and EVERYTHING in journal.halted():
         raise BadInput("Everything is halted. Run `paperbot resume` with no symbol.")
     if symbol != EVERYTHING and symbol not in journal.halted():
-        raise BadInput(f"{symbol} is not halted. Halted: {some(sorted(journal.halted())) or 'nothing'}.")
-    journal.resume(symbol)
-    _record(context, f"Resumed {_in_words(symbol)}")
+        raise BadInput(f"{symbol} is not halted. Halted: {short_list(sorted(journal.halted())) or 'nothing'}.")
+    with context.ledger.transaction():
+        journal.resume(symbol, context.clock.now())
+        _record(context, Step.RESUME, ACCOUNT, f"Resumed {_in_words(symbol)}")
 
 
 def flatten(context: Context, symbol: str) -> list[Order]:
     halt(context, symbol)
     with context.trade_lock:
         account = context.ledger.books.active(ACCOUNT)
-        return _desk(context, account).flatten(account, symbol) if account else []
+        orders = _broker_of(context, account).flatten(account, symbol) if account else []
+    _record(context, Step.FLATTEN, ACCOUNT, f"Asked to sell {_in_words(symbol)}")
+    return orders
 
 
 def adopt(context: Context, symbol: str) -> float:
@@ -76,18 +84,18 @@ def adopt(context: Context, symbol: str) -> float:
     ledger = context.ledger
     with context.trade_lock:
         account = ledger.books.active(ACCOUNT)
-        if account is None or not isinstance(desk := _desk(context, account), AlpacaBroker):
+        if account is None or not isinstance(broker := _broker_of(context, account), AlpacaBroker):
             raise BadInput("Only an Alpaca account that the bot has run on can hold shares to adopt.")
-        if not (shares := desk.owners_shares(account, symbol)):
+        if not (shares := broker.owners_shares(account, symbol)):
             raise BadInput(f"The account holds no shares of {symbol} that are not already the bot's.")
         if symbol not in account.book.symbols:
             context.market.refresh([symbol], required=[symbol])
         bars = context.market.load([symbol], until=account.day)
         if not len(bars.dates) or np.isnan(bars.close[-1, 0]):
             raise BadInput(f"{symbol} has no bar for {account.day} to value it at. Try again after the next close.")
-        book = account.book = account.book.over([*account.book.symbols, symbol])
+        book = account.book = account.book.with_symbols([*account.book.symbols, symbol])
         book.take_in(symbol, shares, float(bars.close[-1, 0]))
-        account.basis = account.basis.extended(PriceSnapshot.of(bars))
+        account.price_snapshot = account.price_snapshot.extended(PriceSnapshot.of(bars))
         owners = {each: count for each, count in account.at_broker.get("owners", {}).items() if each != symbol}
         account.at_broker = account.at_broker | {"owners": owners}
         attempt = len(ledger.orders.between(account.id, account.day, account.day, symbol)) + 1
@@ -96,10 +104,7 @@ def adopt(context: Context, symbol: str) -> float:
         with ledger.transaction():
             ledger.books.save(account)
             ledger.orders.save(book_entry(entry, shares, price, "adopted from the owner; no cash was paid"))
-            if made := ledger.decisions.latest(account.id, account.day):
-                ledger.decisions.mark_outdated(made.id)
-            ledger.journal.reopen(account.day, "evening")
-            _record(context, f"{symbol}: adopted {shares:g} shares at {price:,.2f}")
+            _record(context, Step.ADOPT, ACCOUNT, f"{symbol}: adopted {shares:g} shares at {price:,.2f}")
     return shares
 
 
@@ -110,26 +115,29 @@ def reset(context: Context, name: str) -> StoredBook:
         stored = ledger.books.active(name)
         if stored is None:
             raise BadInput(f"There is no book '{name}'. {suggest(name, (row.name for row in ledger.books.listed()))}")
-        if not stored.is_simulated and (desk := broker_for(context, name)).venue == stored.venue:
-            desk.cancel(stored, EVERYTHING)
+        if not stored.is_simulated and (broker := broker_for(context, name)).venue == stored.venue:
+            broker.cancel(stored, EVERYTHING)
         with ledger.transaction():
             ledger.books.set_status(stored.id, "archived")
-            ledger.journal.reopen(stored.day, "evening")
-            _record(context, f"Archived the book {name}")
+            _record(context, Step.RESET, name, f"Archived the book {name}")
     return stored
 
 
-def _desk(context: Context, account: StoredBook) -> Broker:
-    desk = broker_for(context, ACCOUNT)
-    if desk.venue != account.venue:
+def _broker_of(context: Context, account: StoredBook) -> Broker:
+    broker = broker_for(context, ACCOUNT)
+    if broker.venue != account.venue:
         raise BotError("The broker's account is not the one in the ledger. Run `paperbot run --once` first.")
-    return desk
+    return broker
 
 
-def _record(context: Context, text: str) -> None:
-    day = context.day_in_progress
-    context.note(day, "info", f"{text} ({context.clock.now().astimezone(context.calendar.zone):%H:%M:%S})")
-    context.logs_change_from(min(day, context.market.last_complete_day()))
+def _record(context: Context, step: Step, book: str, text: str) -> None:
+    """A book that has been changed is settled and decided again, unless the morning has traded already."""
+    needs = Step.SETTLE if step in (Step.ADOPT, Step.RESET) else None
+    now, evening = context.clock.now(), context.market.last_complete_day()
+    with context.ledger.transaction():
+        context.ledger.steps.record(Task(evening, step, book), StepResult(detail=text, needs=needs), now)
+        context.note(context.day_in_progress, "info", f"{text} ({now.astimezone(context.calendar.zone):%H:%M:%S})")
+        context.ledger.journal.mark_logs_stale(min(context.day_in_progress, evening))
 
 
 def _in_words(symbol: str) -> str:

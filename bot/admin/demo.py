@@ -13,7 +13,7 @@ import tomlkit
 from bot.admin.init import init_workspace
 from bot.core.clock import Clock, FastClock
 from bot.core.config import ACCOUNT
-from bot.core.errors import BadInput, BotError, some
+from bot.core.errors import BadInput, BotError, short_list
 from bot.core.secrets import forget_secrets
 from bot.core.workspace import Workspace
 from bot.forecast.models.catalog import Catalog
@@ -22,8 +22,8 @@ from bot.ledger.ledger import Ledger
 from bot.market.bars import Bars
 from bot.market.market import Market
 from bot.market.timetable import evening_time
-from bot.service.log import start_logging
 from bot.service.scheduler import rehearse, running
+from bot.service.service_log import start_logging
 
 # The demo's symbols, and their names among the sample data of the `arch` package.
 _INDEXES = {"SP500": "sp500", "NASDAQ": "nasdaq"}
@@ -82,7 +82,9 @@ def _check_models(ledger: Ledger, day: date, models: Sequence[str], root: Path) 
         raise BotError("\n".join([f"The demo stopped on {day}, as a model failed.", *failures, cure]))
     recorded = {batch.model for batch in ledger.forecasts.batches(day, day)}
     if silent := [name for name in models if name not in recorded]:
-        raise BotError("\n".join([f"The demo stopped on {day}, as {some(silent)} gave no forecasts.", *troubles, cure]))
+        raise BotError(
+            "\n".join([f"The demo stopped on {day}, as {short_list(silent)} gave no forecasts.", *troubles, cure])
+        )
 
 
 def _check_strategies(ledger: Ledger, day: date) -> None:

@@ -14,11 +14,12 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
-from bot.admin.status import broker_in_words
 from bot.admin.trial_training import train_tiny_networks
+from bot.brokers.choice import broker_in_words
 from bot.core.clock import Clock
 from bot.core.config import Config
-from bot.core.errors import BotError, some
+from bot.core.errors import BotError, short_list
+from bot.core.formats import NewerFormat
 from bot.core.secrets import ALERT_URLS, PING_URL, redact
 from bot.core.workers.executor import Executor, Failure, TaskGroup
 from bot.core.workspace import Workspace
@@ -106,18 +107,18 @@ class _Doctor:
         try:
             with open_ledger(workspace) as ledger:
                 self._clock, self._books = ledger.clock(), ledger.books.listed()
-        except LedgerError:  # `ledger` reports it
+        except (LedgerError, NewerFormat):  # `ledger` reports it
             self._clock, self._books = Clock(), ()
 
     def config(self) -> Verdict:
         known, symbols = self._models, self._market.symbols()
         models = ", ".join(known.with_members(self._config.forecast.models)) or "none"
-        return "ok", f"Symbols: {some(symbols)}. Models: {models}."
+        return "ok", f"Symbols: {short_list(symbols)}. Models: {models}."
 
     def strategies(self) -> Verdict:
         specs = Setup.of(self._config, self._workspace).specs
         sandbox.check(list(specs.values()), self._models.names, self._executor, self._config.limits.strategy_seconds)
-        return "ok", f"Loaded {some(specs)}."
+        return "ok", f"Loaded {short_list(specs)}."
 
     def keys(self) -> Verdict:
         broker, env_file = broker_in_words(self._config, self._workspace), self._workspace.root / ".env"
@@ -127,7 +128,7 @@ class _Doctor:
         if not self._clock.rehearsal:
             self._hours = self._alpaca.hours()
         if blocks := [name for name in _BLOCKS if account.get(name)]:
-            return "failed", f"The account takes no orders: {some(blocks)}. Lift that on Alpaca's site."
+            return "failed", f"The account takes no orders: {short_list(blocks)}. Lift that on Alpaca's site."
         if any(row.venue.startswith("alpaca:") and row.venue != f"alpaca:{account['id']}" for row in self._books):
             return "warning", "The keys belong to another account than the ledger's. The service will start a new book."
         if os.name == "posix" and env_file.exists() and env_file.stat().st_mode & _READABLE_BY_OTHERS:
@@ -150,7 +151,7 @@ class _Doctor:
             is_usual = self._clock.now() < evening_time(market.calendar, day) + LATE_DATA_WAIT
             return "warning" if is_usual else "failed", text
         if lacking or problems:
-            return "warning", f"Not fresh on {day}: {some(dict.fromkeys([*lacking, *problems]))}.{cause}"
+            return "warning", f"Not fresh on {day}: {short_list(dict.fromkeys([*lacking, *problems]))}.{cause}"
         return "ok", f"Every symbol has its bar of {day}, from {self._config.data.source}."
 
     def calendar(self) -> Verdict:

@@ -1,11 +1,12 @@
 """The orders that would be placed, worked out on a copy of the ledger."""
 
-from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import date
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from bot.brokers.broker import orders_of
+from sqlalchemy import delete
+
+from bot.brokers.planning import orders_of
 from bot.core.clock import Clock
 from bot.core.config import ACCOUNT
 from bot.core.errors import BotError
@@ -14,9 +15,13 @@ from bot.core.workspace import Workspace
 from bot.ledger.ledger import Ledger, open_ledger
 from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.journal import EVERYTHING
+from bot.ledger.queries.step_store import Step, StepResult, Task
+from bot.ledger.schema import decisions
 from bot.portfolio.orders import Order
 from bot.service.context import Context
-from bot.service.evening import run_evening
+from bot.service.cycle import Cycle
+from bot.service.daily_cycle import evening_tasks
+from bot.service.runner import run_step
 from bot.service.setup import Setup, check_clock, verify
 
 
@@ -32,22 +37,33 @@ def dry_run(workspace: Workspace, clock: Clock | None = None, strategy: str | No
             clock = clock or ledger.clock()
             check_clock(ledger, clock)
             verify(setup, before, workspace, clock, executor)
-            context = Context(
-                workspace, ledger, clock, executor, replace(setup, edited_at=datetime.min.replace(tzinfo=UTC))
-            )
+            context = Context(workspace, ledger, clock, executor, setup)
             day, account = context.market.last_complete_day(), ledger.books.active(ACCOUNT)
             if account is None:  # price files may have ended long ago
                 day = context.market.load(context.market.symbols()).last_day
-            placed = account and (made := ledger.decisions.latest(account.id, day)) and made.traded
-            if account and account.day > day:
+            elif account.day > day:
                 raise BotError(f"The ledger has reached {account.day}, which is after the clock's time.")
-            ledger.decisions.forget(day)
-            run_evening(context, day)
-            account = ledger.books.active(ACCOUNT)
-            assert account
-            made = ledger.decisions.latest(account.id, day)
-            assert made
-            return _orders(context, made, bool(placed))
+            earlier = account and ledger.decisions.latest(account.id, day)
+            return _orders(context, _decide_again(context, day), placed=bool(earlier and earlier.ordered))
+
+
+def _decide_again(context: Context, day: date) -> StoredDecision:
+    """Run the evening's steps on the copy, as if the account had no decision from that close."""
+    ledger, cycle = context.ledger, Cycle(context, day, is_dry_run=True)
+    ledger.database.run(delete(decisions).where(decisions.c.day == day))
+    # Settling again changes the inputs of `decide`, so it runs even if the files are those in force.
+    ledger.steps.record(Task(day, Step.START, ACCOUNT), StepResult(needs=Step.SETTLE), context.clock.now())
+    while True:
+        runs = ledger.steps.latest(day)
+        task = next((task for task in evening_tasks(runs, day, context.setup) if not runs.is_done(task)), None)
+        if task is None:
+            break
+        if failure := run_step(cycle, task):
+            raise failure
+    account = ledger.books.active(ACCOUNT)
+    made = account and ledger.decisions.latest(account.id, day)
+    assert made
+    return made
 
 
 def _orders(context: Context, made: StoredDecision, placed: bool) -> tuple[list[Order], str]:

@@ -2,20 +2,24 @@
 
 from dataclasses import dataclass, field
 from datetime import date, datetime
+from typing import Any
 
 import numpy as np
-from filelock import BaseFileLock, FileLock, Timeout
 
-from bot.core.config import ACCOUNT, PAPER_URL, Config
-from bot.core.errors import BotError, some
+from bot.brokers.choice import broker_in_words
+from bot.core.config import ACCOUNT
+from bot.core.errors import BotError, short_list
+from bot.core.locks import is_service_running
 from bot.core.secrets import redact
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import Ledger
 from bot.ledger.queries.book_store import SIMULATOR
 from bot.ledger.queries.journal import EVERYTHING, Fact
+from bot.ledger.queries.step_store import Step
 from bot.market.calendar import Calendar, load_calendar
-from bot.market.timetable import last_due, next_due
+from bot.market.timetable import FillTime, next_due
+from bot.review.health import check_last_due, step_problems, step_rows
 from bot.service.setup import Setup, check_files
 
 
@@ -36,57 +40,42 @@ class Status:
     next_trades: str = ""
     halted: str = ""
     problems: list[str] = field(default_factory=list)
-
-
-def service_lock(workspace: Workspace) -> BaseFileLock:
-    return FileLock(workspace.state / "service.lock")
-
-
-def is_running(workspace: Workspace) -> bool:
-    if not workspace.state.exists():
-        return False
-    try:
-        with service_lock(workspace).acquire(timeout=0.1):
-            return False
-    except Timeout:
-        return True
-
-
-def broker_in_words(config: Config, workspace: Workspace) -> str:
-    if config.broker.kind == "alpaca":
-        return "Alpaca paper" + ("" if config.broker.url == PAPER_URL else f" (a stand-in at {config.broker.url})")
-    if workspace.secrets().keys:
-        return 'simulator. Alpaca keys are set but unused for orders: broker.kind = "alpaca" would trade there'
-    return "simulator"
+    steps: list[dict[str, Any]] = field(default_factory=list)  # of the last cycle
 
 
 def read_status(workspace: Workspace, ledger: Ledger) -> Status:
     setup = Setup.last_good(ledger)
     config = setup.config if setup else workspace.config()
-    broker, shadows = broker_in_words(config, workspace), ", ".join(config.shadows)
     status = Status(
-        False, "Not started yet. Run `paperbot run`.", is_running(workspace), broker, config.strategy, shadows
+        healthy=False,
+        summary="Not started yet. Run `paperbot run`.",
+        running=is_service_running(workspace),
+        broker=broker_in_words(config, workspace),
+        strategy=config.strategy,
+        shadows=", ".join(config.shadows),
     )
     if setup is None:
         return status
-    journal, clock = ledger.journal, ledger.clock()
     calendar = load_calendar(config.data.calendar, workspace.cache)
-    # A rehearsal stands where it stopped.
-    reached = journal.fact(Fact.REHEARSAL_TIME)
-    now = (datetime.fromisoformat(reached) if reached else clock.now()).astimezone(calendar.zone).replace(microsecond=0)
-    status.time, status.rehearsal, status.last_evening = now, clock.rehearsal, journal.last_finished("evening")
-    day, step = last_due(calendar, now)
-    done = journal.finished(day, step) is not None
-    cure = " The service is at work on it." if status.running else " The service is not running: start `paperbot run`."
-    status.summary = f"The {step} step of {day} is {'done' if done else 'NOT done'}.{'' if done else cure}"
+    now = ledger.time_reached().astimezone(calendar.zone)
+    status.time, status.rehearsal = now.replace(microsecond=0), ledger.clock().rehearsal
+    if evening := ledger.steps.last_finished(Step.DECIDE):
+        status.last_evening = evening.day
+    last = check_last_due(ledger, calendar, config.books, now)
+    cure = "The service is at work on it." if status.running else "The service is not running: start `paperbot run`."
+    status.summary = f"The {last.part} step of {last.day} is {'done.' if last.is_done else f'NOT done. {cure}'}"
     when, upcoming = next_due(calendar, now)
     status.next_step = f"{upcoming}, {when:%a %Y-%m-%d %H:%M %Z}"
-    halted = journal.halted()
-    status.halted = "everything" if EVERYTHING in halted else some(sorted(halted))
-    status.problems = [problem for problem in [journal.fact(Fact.PROBLEM)] if problem]
+    halted = ledger.journal.halted()
+    status.halted = "everything" if EVERYTHING in halted else short_list(sorted(halted))
+    status.problems = step_problems(ledger, config.books, until=calendar.last_complete(now))
+    status.steps = [
+        row | {"started_at": row["started_at"].astimezone(calendar.zone).replace(microsecond=0)}
+        for row in step_rows(ledger, is_running=status.running, until=calendar.last_complete(now))
+    ]
     edited = _check_edit(status, setup, workspace, ledger)
     _add_account(status, ledger, calendar, edited)
-    status.healthy = done and not status.problems
+    status.healthy = last.is_done and not status.problems
     return status
 
 
@@ -118,12 +107,13 @@ def _add_account(status: Status, ledger: Ledger, calendar: Calendar, edited: Set
             continue
         line = ledger.books.lines(row.id, row.day)[0]
         status.equity, status.pnl = line.equity, line.pnl
-        if made is None or made.traded or (row.venue == SIMULATOR and not made.before_open):
+        is_simulated = row.venue == SIMULATOR
+        if made is None or made.ordered or (is_simulated and made.fills_at == FillTime.NEVER):
             status.next_trades = "decided after the next close"
-        elif edited:
+        elif edited and not (is_simulated and made.has_simulated_fill(calendar, ledger.time_reached())):
             status.next_trades = "to be decided again; `paperbot run --dry-run` shows them"
         else:
             sides = {"sell": made.decision.sell, "buy": made.decision.buy}
             names = {side: [made.decision.symbols[i] for i in np.flatnonzero(sizes)] for side, sizes in sides.items()}
-            plan = "; ".join(f"{side} {some(symbols)}" for side, symbols in names.items() if symbols) or "none"
+            plan = "; ".join(f"{side} {short_list(symbols)}" for side, symbols in names.items() if symbols) or "none"
             status.next_trades = f"on {calendar.next(row.day)}: {plan}"

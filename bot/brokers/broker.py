@@ -1,43 +1,72 @@
-"""The one interface to a broker, and what its two forms share."""
+"""The interface that every broker has, and what it is handed."""
 
-from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Protocol
 
-import numpy as np
-
 from bot.core.arrays import Floats
+from bot.core.clock import Clock
+from bot.core.config import Config
+from bot.core.workspace import Workspace
+from bot.ledger.ledger import Ledger
 from bot.ledger.queries.book_store import StoredBook
-from bot.ledger.queries.journal import EVERYTHING
+from bot.ledger.queries.journal import Level
+from bot.market.calendar import Calendar
 from bot.portfolio.book import Fills
-from bot.portfolio.decision import Decision
-from bot.portfolio.orders import Order, OrderIds, Purpose, State
-from bot.service.context import Context
+from bot.portfolio.orders import Order, OrderIds
+
+
+class BrokerContext(Protocol):
+    """The part of the service's `Context` that a broker uses."""
+
+    @property
+    def workspace(self) -> Workspace: ...
+
+    @property
+    def ledger(self) -> Ledger: ...
+
+    @property
+    def clock(self) -> Clock: ...
+
+    @property
+    def config(self) -> Config: ...
+
+    @property
+    def calendar(self) -> Calendar: ...
+
+    def order_ids(self, book_id: int) -> OrderIds: ...
+
+    def note(self, day: date, level: Level, text: str, book: str = "") -> None: ...
+
+
+class MarketClosed(Exception):
+    """The broker says that the market does not open on a day that the calendar has as a trading day."""
 
 
 @dataclass(frozen=True)
-class TradingDay:
-    """A day being settled. Arrays follow the book's symbols, on that day's share basis."""
+class SettlementDay:
+    """The market's side of a day that is being settled. Arrays follow the book's symbols, in that day's shares."""
 
     day: date
     open: Floats
     close: Floats
     split: Floats  # new shares per old, already applied to the book
-    dividends: Floats
-    is_latest: bool
+    dividends: Floats  # the money that the book is due
+    is_latest: bool  # false for a missed day that is being caught up: the broker's positions say nothing about it
 
 
 @dataclass(frozen=True)
 class DayActivity:
-    """What happened at the broker that day."""
+    """The broker's side of that day."""
 
     fills: Fills
     unpaid: Floats  # cash that the fills and dividends imply, and that the broker did not move
 
 
 class Broker(Protocol):
-    venue: str
+    """Call any method that changes orders with the trade lock held."""
+
+    venue: str  # names the account. A book belongs to one venue for life
 
     def starting_cash(self) -> float: ...
 
@@ -45,13 +74,13 @@ class Broker(Protocol):
         """What the account holds. When a book starts, all of it is the owner's."""
 
     def trade(self, stored: StoredBook, day: date) -> None:
-        """The morning: place the orders of the decision made from the last close."""
+        """Place the orders of the decision made from the close before `day`. May raise MarketClosed."""
 
-    def collect(self, stored: StoredBook) -> None:
-        """The evening: ask the broker for whatever `dealings` will need."""
+    def fetch_statement(self, stored: StoredBook) -> None:
+        """Ask the broker for whatever `day_activity` will need."""
 
-    def dealings(self, stored: StoredBook, today: TradingDay) -> DayActivity:
-        """Marks the day's orders as booked. Runs inside a transaction, so uses no network."""
+    def day_activity(self, stored: StoredBook, today: SettlementDay) -> DayActivity:
+        """Also marks the day's orders as booked. Runs inside a transaction, so uses no network."""
 
     def equity(self, stored: StoredBook) -> float | None:
         """The broker's own figure, now."""
@@ -61,56 +90,3 @@ class Broker(Protocol):
 
     def flatten(self, stored: StoredBook, symbol: str) -> list[Order]:
         """Sell the bot's holding of `symbol`, or of EVERYTHING."""
-
-
-def orders_of(decision: Decision, ids: OrderIds, day: date) -> list[Order]:
-    orders = []
-    for index in [*np.flatnonzero(decision.sell), *np.flatnonzero(decision.buy)]:
-        sell, buy = float(decision.sell[index]), float(decision.buy[index])
-        order = ids.order(day, decision.symbols[index], "sell" if sell else "buy", Purpose.TRADE)
-        order.quantity, order.amount = sell or None, buy or None
-        order.last_close, order.reason = float(decision.price[index]), decision.explain(index)
-        orders.append(order)
-    return orders
-
-
-def record_plan(context: Context, stored: StoredBook, day: date, state: State, halted: Collection[str]) -> None:
-    """Turn the decision made from the close before `day` into recorded orders, once."""
-    ledger = context.ledger
-    with ledger.transaction():
-        made = ledger.decisions.latest(stored.id, context.calendar.previous(day))
-        if made is None or made.traded or (stored.is_simulated and not made.before_open):
-            return
-        # Orders taken in from the broker, as after a restored backup, stand in for the plan's.
-        taken = {order.symbol for order in ledger.orders.between(stored.id, day, day) if order.purpose == Purpose.TRADE}
-        leaving = {order.symbol for order in ledger.orders.pending(stored.id) if order.purpose == Purpose.FLATTEN}
-        plan = [
-            each for each in orders_of(made.decision, context.order_ids(stored.id), day) if each.symbol not in taken
-        ]
-        for order in plan:
-            order.state = state
-            if order.symbol in halted or EVERYTHING in halted:
-                order.end(State.SKIPPED, "halted")
-            elif order.symbol in leaving:
-                order.end(State.SKIPPED, "being flattened")
-        ledger.orders.save(*plan)
-        ledger.decisions.mark_traded(made.id)
-
-
-def flatten_orders(context: Context, stored: StoredBook, day: date, symbols: Sequence[str]) -> list[Order]:
-    """New orders, numbered after any earlier attempt of that day."""
-    earlier = [each.symbol for each in context.ledger.orders.between(stored.id, day, day) if each.purpose == "flatten"]
-    ids = context.order_ids(stored.id)
-    orders = [ids.order(day, symbol, "sell", Purpose.FLATTEN, earlier.count(symbol) + 1) for symbol in symbols]
-    for order in orders:
-        order.reason = "flatten"
-    return orders
-
-
-def book_entry(order: Order, shares: float, price: float, reason: str) -> Order:
-    """Shares that enter or leave a book without an order being placed."""
-    order.state, order.reason = State.FILLED, reason
-    order.quantity = order.filled_quantity = shares
-    order.fill_price = price
-    order.mark_booked(order.day)
-    return order

@@ -1,24 +1,31 @@
-"""The simulator as a broker: orders fill at the open, and are booked when the day's bar arrives."""
+"""The simulator as a broker.
 
+An order fills at the first open or close after it was recorded. That price is not known until the day's bar arrives,
+so the fill is booked in the evening. Nothing here depends on whether the service was running when the order filled.
+"""
+
+from dataclasses import replace
 from datetime import date
 
 import numpy as np
 
-from bot.brokers.broker import DayActivity, TradingDay, book_entry, flatten_orders, record_plan
+from bot.brokers.broker import BrokerContext, DayActivity, SettlementDay
+from bot.brokers.planning import book_entry, flatten_orders, record_orders, unordered_decision
+from bot.core.arrays import Floats
 from bot.core.config import ACCOUNT
 from bot.ledger.queries.book_store import SIMULATOR, StoredBook
 from bot.ledger.queries.journal import EVERYTHING
-from bot.portfolio.book import Fills
-from bot.portfolio.orders import Order, Purpose, State
-from bot.portfolio.simulated_fills import DAYS_UNTIL_DELISTED, delisted, fill_at_open, starting_cash
-from bot.service.context import Context
+from bot.market.timetable import FillTime, fill_moment, first_price_after
+from bot.portfolio.book import Book, Fills
+from bot.portfolio.orders import Order, OrderState, Purpose
+from bot.portfolio.simulated_fills import DAYS_UNTIL_DELISTED, delisted, fill_orders, starting_cash
 
 
 class Simulator:
     venue = SIMULATOR
 
-    def __init__(self, context: Context) -> None:
-        self._context, self._ledger = context, context.ledger
+    def __init__(self, context: BrokerContext) -> None:
+        self._context, self._ledger, self._calendar = context, context.ledger, context.calendar
 
     def starting_cash(self) -> float:
         return starting_cash(self._context.config)
@@ -27,17 +34,63 @@ class Simulator:
         return {}
 
     def trade(self, stored: StoredBook, day: date) -> None:
-        self._plan(stored, day, self._ledger.journal.halted())
+        """May be called long after the orders filled, so it goes by the halts of that moment."""
+        made = unordered_decision(self._context, stored, day)
+        if made is None or made.fills_at == FillTime.NEVER:
+            return
+        at_close = made.fills_at == FillTime.CLOSE
+        moment = fill_moment(self._calendar, day, at_close=at_close)
+        halted = self._ledger.journal.halted(at=moment if moment <= self._context.clock.now() else None)
+        record_orders(self._context, made, OrderState.OPEN, halted if stored.name == ACCOUNT else (), at_close=at_close)
 
-    def collect(self, stored: StoredBook) -> None:
+    def fetch_statement(self, stored: StoredBook) -> None:
         """The bars are all that a simulated fill needs."""
 
-    def dealings(self, stored: StoredBook, today: TradingDay) -> DayActivity:
-        # In case the service was off that morning.
-        self._plan(stored, today.day, self._ledger.journal.halted(at=self._context.calendar.open(today.day)))
+    def day_activity(self, stored: StoredBook, today: SettlementDay) -> DayActivity:
+        self.trade(stored, today.day)  # in case the service was off that morning
         book = stored.book
-        column = {symbol: index for index, symbol in enumerate(book.symbols)}
         orders = [order for order in self._ledger.orders.pending(stored.id) if order.day <= today.day]
+        fills = self._fill(book, [order for order in orders if not order.at_close], today.open, today)
+        if closing := [order for order in orders if order.at_close]:
+            fills = fills.plus(self._fill(_after(book, fills), closing, today.close, today))
+        self._ledger.orders.save(*orders, *self._delistings(stored, today))
+        return DayActivity(fills, np.zeros(len(book.symbols)))
+
+    def equity(self, stored: StoredBook) -> float:
+        return stored.book.equity
+
+    def cancel(self, stored: StoredBook, symbol: str) -> list[Order]:
+        """An order whose time has come has filled, though its price is not known yet, and cannot be canceled."""
+        now = self._context.clock.now()
+        waiting = [
+            order
+            for order in self._pending(stored, symbol)
+            if now < fill_moment(self._calendar, order.day, at_close=order.at_close)
+        ]
+        for order in waiting:
+            order.end(OrderState.CANCELED, "halted")
+        self._ledger.orders.save(*waiting)
+        return waiting
+
+    def flatten(self, stored: StoredBook, symbol: str) -> list[Order]:
+        now = self._context.clock.now()
+        if now >= self._calendar.open(unsettled_day := self._calendar.next(stored.day)):
+            self.trade(stored, unsettled_day)  # what it bought while the service was off must be sold too
+        held = [each for each in stored.book.held if symbol in (each, EVERYTHING)]
+        symbols = dict.fromkeys([*held, *(order.symbol for order in self._pending(stored, symbol))])
+        day = self._calendar.next(self._calendar.last_closed(now))
+        orders = flatten_orders(self._context, stored, day, list(symbols))
+        for order in orders:  # they keep no quantity, and so sell whatever is held by then
+            order.state, order.at_close = OrderState.OPEN, first_price_after(self._calendar, day, now) == FillTime.CLOSE
+        self._ledger.orders.save(*orders)
+        return orders
+
+    def _pending(self, stored: StoredBook, symbol: str) -> list[Order]:
+        return [order for order in self._ledger.orders.pending(stored.id) if symbol in (order.symbol, EVERYTHING)]
+
+    def _fill(self, book: Book, orders: list[Order], price: Floats, today: SettlementDay) -> Fills:
+        """Fill `orders` at `price`, and write the result on each of them."""
+        column = {symbol: index for index, symbol in enumerate(book.symbols)}
         sell, buy = np.zeros((2, len(column)))
         for order in orders:
             index = column[order.symbol]
@@ -45,56 +98,32 @@ class Simulator:
                 buy[index] = order.amount
             else:
                 sell[index] = np.inf if order.quantity is None else order.quantity * today.split[index]
-        fills = fill_at_open(book, sell, buy, today.open, today.close, self._context.config.broker.cost_bps)
+        fills = fill_orders(book, sell, buy, price, today.close, self._context.config.broker.cost_bps)
         for order in orders:
-            _fill(order, fills, column[order.symbol], today)
+            index = column[order.symbol]
+            shares = float((fills.bought if order.side == "buy" else fills.sold)[index])
+            if np.isnan(price[index] + today.close[index]):
+                order.end(OrderState.EXPIRED, "no bar that day")
+            elif not shares:
+                order.end(OrderState.SKIPPED, "no cash left" if order.side == "buy" else "nothing held")
+            else:
+                order.state, order.filled_quantity, order.cost = OrderState.FILLED, shares, float(fills.costs[index])
+                order.fill_price, order.open_price = float(price[index]), float(today.open[index])
+                order.mark_booked(today.day)
+        return fills
+
+    def _delistings(self, stored: StoredBook, today: SettlementDay) -> list[Order]:
+        """A record of each holding that `fill_orders` turned into cash for having no bars."""
+        book, ids, entries = stored.book, self._context.order_ids(stored.id), []
         for index in np.flatnonzero(delisted(book, today.close)).tolist():
             reason = f"no bar for {DAYS_UNTIL_DELISTED} days, so it became cash at its last close"
-            order = self._context.order_ids(stored.id).order(today.day, book.symbols[index], "sell", Purpose.DELISTED)
-            orders.append(book_entry(order, float(book.shares[index]), float(book.price[index]), reason))
+            order = ids.order(today.day, book.symbols[index], "sell", Purpose.DELISTED)
+            entries.append(book_entry(order, float(book.shares[index]), float(book.price[index]), reason))
             self._context.note(today.day, "warning", f"{order.symbol}: {reason}", stored.name)
-        self._ledger.orders.save(*orders)
-        return DayActivity(fills, np.zeros(len(column)))
-
-    def equity(self, stored: StoredBook) -> float:
-        return stored.book.equity
-
-    def cancel(self, stored: StoredBook, symbol: str) -> list[Order]:
-        """An order whose open has come has filled, though the price is not known until the evening."""
-        waiting = [order for order in self._pending(stored, symbol) if order.day >= self._next_open()]
-        for order in waiting:
-            order.end(State.CANCELED, "halted")
-        self._ledger.orders.save(*waiting)
-        return waiting
-
-    def flatten(self, stored: StoredBook, symbol: str) -> list[Order]:
-        held = [each for each in stored.book.held if symbol in (each, EVERYTHING)]
-        symbols = dict.fromkeys([*held, *(order.symbol for order in self._pending(stored, symbol))])
-        orders = flatten_orders(self._context, stored, self._next_open(), list(symbols))
-        for order in orders:
-            order.state = State.OPEN  # with no quantity: whatever is held by then
-        self._ledger.orders.save(*orders)
-        return orders
-
-    def _plan(self, stored: StoredBook, day: date, halted: set[str]) -> None:
-        record_plan(self._context, stored, day, State.OPEN, halted if stored.name == ACCOUNT else ())
-
-    def _pending(self, stored: StoredBook, symbol: str) -> list[Order]:
-        return [order for order in self._ledger.orders.pending(stored.id) if symbol in (order.symbol, EVERYTHING)]
-
-    def _next_open(self) -> date:
-        calendar, now = self._context.calendar, self._context.clock.now()
-        day = calendar.next(calendar.last_closed(now))
-        return day if now < calendar.open(day) else calendar.next(day)
+        return entries
 
 
-def _fill(order: Order, fills: Fills, index: int, today: TradingDay) -> None:
-    shares = float((fills.bought if order.side == "buy" else fills.sold)[index])
-    if np.isnan(today.open[index] + today.close[index]):
-        order.end(State.EXPIRED, "no bar that day")
-    elif not shares:
-        order.end(State.SKIPPED, "no cash left" if order.side == "buy" else "nothing held")
-    else:
-        order.state, order.filled_quantity, order.cost = State.FILLED, shares, float(fills.costs[index])
-        order.fill_price = order.open_price = float(today.open[index])
-        order.mark_booked(today.day)
+def _after(book: Book, fills: Fills) -> Book:
+    """A copy with the shares and the cash that `fills` leave."""
+    cash = book.cash + float((fills.sold_value - fills.bought_value - fills.costs).sum())
+    return replace(book, shares=book.shares + fills.bought - fills.sold, cash=cash)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from bot.cli.options import parse_symbol, workspace_of
-from bot.core.errors import BotError, some
+from bot.core.errors import BotError, short_list
 
 if TYPE_CHECKING:
     from bot.service.context import Context
@@ -75,7 +75,7 @@ def flatten(
     fields = ("day", "symbol", "quantity", "state", "filled_quantity", "note")
     print_table([{name: getattr(order, name) for name in fields} for order in orders])
     if unsold := [order.symbol for order in orders if order.state not in ("open", "filled")]:
-        raise BotError(f"Halted, but {some(unsold)} could not be sold. The table says why.")
+        raise BotError(f"Halted, but {short_list(unsold)} could not be sold. The table says why.")
     waiting = " Open orders fill when the market allows." if any(order.state == "open" for order in orders) else ""
     typer.echo(f"Halted, with {len(orders)} sell orders placed.{waiting} `paperbot resume` lifts the halt.")
 
@@ -106,5 +106,6 @@ def reset(command: typer.Context, book: Annotated[str, typer.Argument(metavar="B
     typer.echo(f"Archived {book} in logs/archive/. The service starts a new one at its next step.")
     if not old.is_simulated and old.book.held:
         typer.echo(
-            f"Its shares of {some(old.book.held)} stay at Alpaca as yours; `paperbot adopt SYMBOL` hands them back."
+            f"Its shares of {short_list(old.book.held)} stay at Alpaca as yours; "
+            "`paperbot adopt SYMBOL` hands them back."
         )

@@ -123,7 +123,7 @@ def check(context: typer.Context, symbols: Symbols = None, as_json: AsJson = Fal
     """List what the checks found in the stored bars. Exits with 1 if anything is suspect."""
     from bot.cli.output import print_table, progress
     from bot.market.listing import FINDING_FIELDS, finding_rows
-    from bot.review.text.tables import plural
+    from bot.review.wording import plural
 
     market, config = _open_market(context)
     asked = parse_symbols(" ".join(symbols or ()))

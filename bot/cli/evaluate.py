@@ -23,7 +23,6 @@ from bot.core.errors import BadInput
 if TYPE_CHECKING:
     from bot.research.evaluation.study import Study
 
-__all__ = ["FirstDay", "LastDay", "ModelNames", "Symbols", "app"]  # `train` takes the options from here
 
 app = typer.Typer()
 

@@ -102,16 +102,13 @@ def pnl(
             print_view(rows, blocks, as_json=as_json, as_csv=as_csv)
 
 
-def _overdue(workspace: "Workspace", record: "LedgerSummary") -> list[str]:
+def _overdue(workspace: "Workspace", summary: "LedgerSummary") -> list[str]:
     from bot.market.calendar import load_calendar
-    from bot.market.timetable import last_due
+    from bot.review.health import check_last_due
 
-    day, step = last_due(load_calendar(record.config.data.calendar, workspace.cache), record.ledger.clock().now())
-    return (
-        []
-        if record.ledger.journal.finished(day, step)
-        else [f"The {step} step of {day} is not done: see `paperbot status`."]
-    )
+    calendar = load_calendar(summary.config.data.calendar, workspace.cache)
+    last = check_last_due(summary.ledger, calendar, summary.config.books, summary.ledger.time_reached())
+    return [] if last.is_done else [f"The {last.part} step of {last.day} is not done: see `paperbot status`."]
 
 
 @app.command(epilog="Example: paperbot positions --book buy_and_hold")

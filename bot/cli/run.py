@@ -1,12 +1,14 @@
 """`run` and `status`."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Annotated
+from itertools import groupby
+from operator import itemgetter
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from bot.cli.options import AsCsv, AsJson, workspace_of
-from bot.core.errors import BadInput, BotError
+from bot.core.errors import BadInput, BotError, short_list
 
 if TYPE_CHECKING:
     from bot.portfolio.orders import Order
@@ -42,7 +44,7 @@ def run(
 ) -> None:
     """Run the service: forecast after each close, and trade after each open."""
     from bot.core.clock import Clock, FastClock, RehearsalClock
-    from bot.service.log import start_logging
+    from bot.service.service_log import start_logging
 
     if until and (now is None or until < now or once or dry_run):
         raise BadInput("--until needs an earlier --now, and cannot go with --once or --dry-run.")
@@ -75,7 +77,7 @@ def print_orders(orders: "list[Order]", remark: str, as_json: bool = False, as_c
 
 @app.command(epilog="Example: paperbot status")
 def status(context: typer.Context, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
-    """Is the last due step done, at which broker, and what trades next. Exits 1 if unhealthy."""
+    """Is the day's work done, step by step, and what trades next. Exits 1 if unhealthy."""
     from bot.admin.status import read_status
     from bot.cli.output import print_table, say
     from bot.ledger.ledger import open_ledger
@@ -103,4 +105,26 @@ def status(context: typer.Context, as_json: AsJson = False, as_csv: AsCsv = Fals
         for label, text in lines:
             if text:
                 say(f"{label:<12} {text}")
+        if found.steps:
+            say("", f"Steps from the close of {found.steps[0]['day']}:")
+            print_table(_steps_for_people(found.steps), formats={"seconds": ".1f"})
     raise typer.Exit(0 if found.healthy else 1)
+
+
+def _steps_for_people(runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Books for which a step went the same way share a line."""
+    rows = []
+    for (step, outcome, detail), group in groupby(runs, key=itemgetter("step", "outcome", "detail")):
+        alike = list(group)
+        seconds = [run["seconds"] for run in alike if run["seconds"] is not None]
+        rows.append(
+            {
+                "step": step,
+                "outcome": outcome,
+                "started": f"{alike[0]['started_at']:%a %H:%M}",
+                "seconds": sum(seconds) if seconds else None,
+                "books": short_list(run["book"] for run in alike if run["book"]),
+                "detail": detail,
+            }
+        )
+    return rows

@@ -94,7 +94,7 @@ def preview(context: typer.Context, name: Name, as_json: AsJson = False, as_csv:
     """The trades that swapping the account to a strategy would make. Changes nothing."""
     from bot.admin.dry_run import dry_run
     from bot.core.clock import Clock
-    from bot.service.log import start_logging
+    from bot.service.service_log import start_logging
 
     start_logging(Clock(), "CRITICAL")
     print_orders(*dry_run(workspace_of(context), strategy=name), as_json, as_csv)

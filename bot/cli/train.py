@@ -6,10 +6,21 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from bot.cli.evaluate import FirstDay, LastDay, ModelNames, Symbols
-from bot.cli.options import AsCsv, AsJson, Cluster, parse_symbol, parse_symbols, workspace_of
+from bot.cli.options import (
+    AsCsv,
+    AsJson,
+    Cluster,
+    FirstDay,
+    LastDay,
+    ModelNames,
+    Symbols,
+    parse_symbol,
+    parse_symbols,
+    workspace_of,
+)
 from bot.cli.output import check_one_form, print_table, progress, say
-from bot.review.text.tables import MONEY, SHARE, without_empty
+from bot.review.views.rows import without_empty
+from bot.review.wording import MONEY, SHARE
 
 if TYPE_CHECKING:
     from bot.forecast.lifecycle.on_demand import OnDemandModels

@@ -89,7 +89,7 @@ def tune_command(
 def _print_for_people(tuned: "TuningResult") -> None:
     """Print each model's results and what mattered, and then the winning settings as TOML."""
     from bot.research.tuning.config_writer import with_settings
-    from bot.review.text.tables import plural
+    from bot.review.wording import plural
 
     dataset = tuned.dataset
     say(

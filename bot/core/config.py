@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from bot.core.errors import BadInput
+from bot.core.formats import Format
 from bot.core.names import canonical_symbol, plain_name
 from bot.core.secrets import redact
 from bot.core.settings import Settings
@@ -17,6 +18,8 @@ from bot.core.settings import Settings
 PAPER_URL = "https://paper-api.alpaca.markets"
 MAX_SYMBOLS = 10_000
 ACCOUNT = "account"
+# The ledger keeps a copy of the config. To rename or remove a key, add an upgrade here for that copy.
+CONFIG_FORMAT = Format("The stored config")
 
 Symbol = Annotated[str, AfterValidator(canonical_symbol)]
 Name = Annotated[str, AfterValidator(plain_name)]
@@ -106,9 +109,16 @@ class Config(Settings):
             raise ValueError(f"shadows: '{ACCOUNT}' is the main book's name. Give the strategy another.")
         return self
 
+    def to_json(self) -> dict[str, Any]:
+        return CONFIG_FORMAT.to_json(self.model_dump(mode="json"))
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        return cls.checked(CONFIG_FORMAT.from_json(stored), "The config stored in the ledger")
+
     @property
     def books(self) -> dict[str, str]:
-        """Each book's strategy."""
+        """The name of each book's strategy, by the book's name. The account comes first."""
         return {ACCOUNT: self.strategy} | {name: name for name in self.shadows}
 
 

@@ -21,10 +21,10 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     known = sorted(choices)
     if nearest := get_close_matches(word, known, n=1):
         return f"Did you mean '{nearest[0]}'?"
-    return f"Choose from: {some(known, 20)}." if known else ""
+    return f"Choose from: {short_list(known, 20)}." if known else ""
 
 
-def some(names: Iterable[str], most: int = 5) -> str:
+def short_list(names: Iterable[str], most: int = 5) -> str:
     """The first few names, for a message: "A, B, C, D, E and 495 more"."""
     listed = list(names)
     rest = f" and {len(listed) - most} more" if len(listed) > most else ""

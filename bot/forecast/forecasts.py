@@ -10,6 +10,7 @@ from bot.core.arrays import Dates, Flags, Floats, reorder
 MAX_HORIZON = 10  # trading days
 SCORED_HORIZONS = (1, 5, 10)
 LEVELS = np.array([0.05, 0.10, 0.25, 0.50, 0.75, 0.90, 0.95])  # the probabilities at which quantiles are forecast
+BAND_LOW, BAND_HIGH = 1, 5  # the places in LEVELS of the two edges of the 80% band
 BASELINE = "garch"  # the model that other models' quantiles are scored against
 ARRAYS = ("expected_return", "p_up", "base_rate", "quantiles")  # the array fields that every `Forecasts` has
 

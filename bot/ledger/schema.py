@@ -1,10 +1,14 @@
-"""The ledger's tables as they are now. A change here needs a migration in `migrations/versions`."""
+"""The ledger's tables as they are now.
+
+A change to a table needs a migration in `migrations/versions`. A change inside a binary or JSON column needs an upgrade
+in that value's `Format` instead: see `bot.core.formats`. Times are ISO 8601 text.
+"""
 
 from typing import Any
 
 from sqlalchemy import JSON, Boolean, Column, Date, Float, Index, Integer, LargeBinary, MetaData, Table, Text
 
-VERSION = "1"
+REVISION = 2
 
 metadata = MetaData()
 
@@ -23,7 +27,17 @@ def _optional(kind: Any, *names: str) -> list[Column[Any]]:
 
 facts = Table("facts", metadata, _key("name", Text), Column("value", JSON))
 
-steps = Table("steps", metadata, _key("day", Date), _key("step", Text), *_required(Text, "finished_at", "setup"))
+steps = Table(
+    "steps",
+    metadata,
+    _key("id", Integer),
+    *_required(Date, "day"),
+    *_required(Text, "step", "book", "fingerprint", "outcome", "started_at", "detail"),
+    *_optional(Text, "ended_at", "needs"),
+    *_required(JSON, "models"),
+    *_optional(Date, "through"),
+    Index("steps_by_day", "day", "step", "book"),
+)
 
 events = Table(
     "events",
@@ -36,7 +50,9 @@ events = Table(
     Index("events_to_send", "alerted"),
 )
 
-halts = Table("halts", metadata, _key("symbol", Text), *_required(Text, "since"))
+halts = Table(
+    "halts", metadata, _key("id", Integer), *_required(Text, "symbol", "since"), *_optional(Text, "lifted_at")
+)
 
 books = Table(
     "books",
@@ -44,7 +60,7 @@ books = Table(
     _key("id", Integer),
     *_required(Text, "name", "venue", "status"),
     *_required(Date, "started", "day"),
-    *_required(LargeBinary, "state", "basis"),
+    *_required(LargeBinary, "state", "price_snapshot"),
     *_required(JSON, "at_broker"),
     sqlite_autoincrement=True,
 )
@@ -54,7 +70,7 @@ pnl = Table(
     metadata,
     _key("book_id", Integer),
     _key("day", Date),
-    *_required(Text, "strategy", "rule"),
+    *_required(Text, "strategy", "strategy_version"),
     *_required(Float, "equity", "cash", "pnl", "pnl_pct", "realised", "unrealised", "dividends", "costs"),
     *_required(Float, "correction", "invested"),
     *_optional(Float, "broker_equity", "benchmark_pct"),
@@ -62,7 +78,13 @@ pnl = Table(
 
 holdings = Table("holdings", metadata, _key("book_id", Integer), _key("day", Date), *_required(LargeBinary, "arrays"))
 
-rules = Table("rules", metadata, _key("rule", Text), *_required(Text, "file", "source"), *_required(JSON, "settings"))
+strategy_versions = Table(
+    "strategy_versions",
+    metadata,
+    _key("id", Text),
+    *_required(Text, "file", "source"),
+    *_required(JSON, "settings", "symbols"),
+)
 
 decisions = Table(
     "decisions",
@@ -70,8 +92,8 @@ decisions = Table(
     _key("id", Integer),
     *_required(Integer, "book_id"),
     *_required(Date, "day"),
-    *_required(Text, "made_at", "strategy", "rule", "setup", "failure"),
-    *_required(Boolean, "before_open", "traded"),
+    *_required(Text, "made_at", "strategy", "strategy_version", "fingerprint", "failure", "fills_at"),
+    *_required(Boolean, "ordered"),
     *_required(LargeBinary, "arrays"),
     Index("decisions_by_day", "book_id", "day"),
 )
@@ -87,7 +109,7 @@ orders = Table(
     *_optional(Text, "broker_id"),
     *_required(Float, "filled_quantity", "fill_price", "cost", "booked_quantity", "booked_value"),
     *_optional(Date, "booked_on"),
-    *_required(Boolean, "pending"),
+    *_required(Boolean, "pending", "at_close"),
     Index("orders_by_day", "book_id", "day"),
     Index("orders_pending", "book_id", "pending"),
 )

@@ -10,4 +10,5 @@ trading days of `calendar`. Inside this package, bars travel one symbol at a tim
 `refresh` takes a source's bars through those steps, and `importing` does so for `paperbot data import`. `listing` makes
 the rows that the `data` commands print. `exchanges` keeps a workspace to one exchange. `corporate_actions` reads splits
 and distributions back out of the bars, and `split_ratio` rounds a measured split to the declared one.
+`timetable` gives the times of a trading day at which the bot works and simulated orders fill.
 """

@@ -1,14 +1,15 @@
 """Splits and distributions, read from the stored history."""
 
 from dataclasses import dataclass
-from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from bot.core.arrays import Dates, Floats, fill_forward, pack, reorder, unpack
+from bot.core.arrays import Dates, Floats, fill_forward, reorder
+from bot.core.formats import Format
 from bot.market.bars import Bars
+from bot.market.split_ratio import snap_split_ratio
 
 SMALLEST_DISTRIBUTION = 1e-4
 SMALLEST_SPLIT = 1e-3
@@ -18,17 +19,18 @@ YIELDS_KEPT = 10
 LOOKBACK_DAYS = 260
 _NOISE_DAYS = 60
 _FEWEST_FALLS = 4
+SNAPSHOT_FORMAT = Format("A price snapshot")
 
 
 def distribution_yields(bars: Bars) -> Floats:
     """Each day's dividend or spin-off, as a share of the previous close."""
-    factor = fill_forward(bars.adj_close / bars.close)
+    factor = fill_forward(bars.adj_close / bars.close)  # the adjustment factor steps up on each ex-date
     yields = np.zeros_like(factor)
     yields[1:] = 1 - factor[:-1] / factor[1:]
-    return np.where(yields >= np.maximum(SMALLEST_DISTRIBUTION, _rounding(yields)), yields, 0.0)
+    return np.where(yields >= np.maximum(SMALLEST_DISTRIBUTION, _rounding_noise(yields)), yields, 0.0)
 
 
-def _rounding(yields: Floats) -> Floats:
+def _rounding_noise(yields: Floats) -> Floats:
     """How large a step coarse prices, such as whole cents, can make by themselves.
 
     A true factor never falls, so frequent falls in the recent past measure the noise.
@@ -46,7 +48,11 @@ def _rounding(yields: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class PriceSnapshot:
-    """The end of the history as it stood on one evening. Comparing it later shows what the vendor rewrote."""
+    """The last closes and distributions of each symbol, as the vendor gave them on one evening.
+
+    A vendor rewrites old closes after a split, and old adjusted closes after a dividend. Comparing the snapshot with
+    a later history shows both. Arrays are (day, symbol).
+    """
 
     symbols: tuple[str, ...]
     close_dates: Dates  # each symbol's last few bars
@@ -69,7 +75,8 @@ class PriceSnapshot:
         ratios = np.where(bars.dates[rows] == self.close_dates, self.closes / now, np.nan)
         splits = np.ones(len(self.symbols))
         for column in np.flatnonzero((np.abs(ratios - 1) > SMALLEST_SPLIT).any(axis=0)):
-            splits[column] = _as_declared(float(np.nanquantile(ratios[:, column], 0.5, method="nearest")))
+            median = float(np.nanquantile(ratios[:, column], 0.5, method="nearest"))
+            splits[column] = snap_split_ratio(median, SMALLEST_SPLIT)
         return reorder(splits, self.symbols, bars.symbols, fill=1)
 
     def late_yields(self, bars: Bars) -> dict[int, Floats]:
@@ -97,17 +104,10 @@ class PriceSnapshot:
         return PriceSnapshot(symbols, dates, closes, self.yield_dates, joined(self.yields, other.yields))
 
     def to_bytes(self) -> bytes:
-        return pack(vars(self))
+        return SNAPSHOT_FORMAT.to_bytes(vars(self))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "PriceSnapshot":
-        stored = unpack(content)
+        stored = SNAPSHOT_FORMAT.from_bytes(content)
         arrays = (stored[name] for name in ("close_dates", "closes", "yield_dates", "yields"))
         return cls(tuple(stored["symbols"].tolist()), *arrays)
-
-
-def _as_declared(ratio: float) -> float:
-    """4 for the 3.99998 that rounded prices give."""
-    simple = Fraction(max(ratio, 1 / ratio)).limit_denominator(20)
-    declared = float(simple if ratio > 1 else 1 / simple)
-    return declared if abs(declared / ratio - 1) <= SMALLEST_SPLIT else ratio

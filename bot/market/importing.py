@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bot.core.config import MAX_SYMBOLS
-from bot.core.errors import BadInput, some
+from bot.core.errors import BadInput, short_list
 from bot.market.bar_file import DamagedFile, Origin
 from bot.market.bar_store import IMPORT, BarStore
 from bot.market.cleaning.adjust import adjust
@@ -97,7 +97,9 @@ def _complete_bars_by_symbol(
         histories = {name: only}
     elif symbol:
         if symbol not in histories:
-            raise BadInput(f"{path.name} holds {some(histories)}, but not {symbol}. Correct --symbol or leave it out.")
+            raise BadInput(
+                f"{path.name} holds {short_list(histories)}, but not {symbol}. Correct --symbol or leave it out."
+            )
         histories = {symbol: histories[symbol]}
     saved = datetime.fromtimestamp(path.stat().st_mtime, UTC)
     complete = {

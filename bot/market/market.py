@@ -9,7 +9,7 @@ import numpy as np
 from bot.core.arrays import Dates, Floats
 from bot.core.clock import Clock
 from bot.core.config import MAX_SYMBOLS, Config
-from bot.core.errors import BadInput, some
+from bot.core.errors import BadInput, short_list
 from bot.core.workspace import Workspace
 from bot.market.bar_store import BarStore
 from bot.market.bars import FIELDS, Bars
@@ -115,7 +115,7 @@ class Market:
             cause = next((problems[symbol] for symbol in symbols if symbol in problems), None)
             cure = "Check --from and --to, or see `paperbot data check`." if since or until else "See `paperbot data`."
             period = "in this period" if since or until else f"up to {self.last_complete_day()}"
-            raise BadInput(f"There are no bars for {some(symbols)} {period}. {cause or cure}")
+            raise BadInput(f"There are no bars for {short_list(symbols)} {period}. {cause or cure}")
         return bars.rows(None, int(traded[-1]) + 1), problems
 
     def _days_to_load(self, symbols: Sequence[str], since: date | None, until: date | None) -> Dates:

@@ -1,13 +1,24 @@
-"""When each of the two daily steps falls due."""
+"""The times of a trading day at which the bot works, and at which a simulated order fills."""
 
 from datetime import date, datetime, timedelta
+from enum import StrEnum
+from typing import Literal
 
-from bot.ledger.queries.journal import Step
 from bot.market.calendar import SETTLE_TIME, Calendar
 
 AFTER_OPEN = timedelta(minutes=1)
 BEFORE_CLOSE = timedelta(minutes=15)
 LATE_DATA_WAIT = timedelta(hours=1)
+
+PartOfDay = Literal["evening", "morning"]
+
+
+class FillTime(StrEnum):
+    """Which price of the next trading day a simulated decision gets. The values are stored in the ledger."""
+
+    OPEN = "open"
+    CLOSE = "close"
+    NEVER = "never"  # it was recorded after both, so the decision made from that close takes its place
 
 
 def evening_time(calendar: Calendar, day: date) -> datetime:
@@ -19,17 +30,30 @@ def morning_time(calendar: Calendar, day: date) -> datetime:
 
 
 def trading_ends(calendar: Calendar, day: date) -> datetime:
+    """When the bot stops sending orders to a real broker."""
     return calendar.close(day) - BEFORE_CLOSE
 
 
-def last_due(calendar: Calendar, now: datetime) -> tuple[date, Step]:
+def first_price_after(calendar: Calendar, day: date, moment: datetime) -> FillTime:
+    """The first of `day`'s two prices that nobody could know at `moment`."""
+    if moment < calendar.open(day):
+        return FillTime.OPEN
+    return FillTime.CLOSE if moment < calendar.close(day) else FillTime.NEVER
+
+
+def fill_moment(calendar: Calendar, day: date, *, at_close: bool) -> datetime:
+    return calendar.close(day) if at_close else calendar.open(day)
+
+
+def last_due(calendar: Calendar, now: datetime) -> tuple[date, PartOfDay]:
+    """The latest evening or morning whose time has come."""
     complete = calendar.last_complete(now)
     following = calendar.next(complete)
     return (following, "morning") if now >= morning_time(calendar, following) else (complete, "evening")
 
 
-def next_due(calendar: Calendar, now: datetime) -> tuple[datetime, Step]:
-    day, step = last_due(calendar, now)
-    if step == "morning":
+def next_due(calendar: Calendar, now: datetime) -> tuple[datetime, PartOfDay]:
+    day, part = last_due(calendar, now)
+    if part == "morning":
         return evening_time(calendar, day), "evening"
     return morning_time(calendar, calendar.next(day)), "morning"

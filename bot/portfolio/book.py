@@ -6,10 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from bot.core.arrays import Floats, Ints, pack, reorder, unpack
+from bot.core.arrays import Floats, Ints, reorder
+from bot.core.formats import Fields, Format
 
 # Less than this is rounding: Alpaca counts shares to nine decimals.
 DUST = 1e-9
+
+
+def _name_the_strategy_version(stored: Fields) -> None:
+    stored["strategy_version"] = stored.pop("rule")
+
+
+BOOK_FORMAT = Format("A book", [_name_the_strategy_version])
 
 
 class Fills(NamedTuple):
@@ -24,6 +32,9 @@ class Fills(NamedTuple):
     @classmethod
     def none(cls, count: int) -> "Fills":
         return cls(*np.zeros((5, count)))
+
+    def plus(self, other: "Fills") -> "Fills":
+        return Fills(*np.add(self, other))
 
 
 class DayResult(NamedTuple):
@@ -49,13 +60,15 @@ class Book:
     income: Floats  # distributions received on the shares held
     correction: Floats  # what the broker owes for splits and dividends: counted, never spent
     days_held: Ints
-    days_unpriced: Ints
+    days_unpriced: Ints  # trading days since the last bar
     cool_off: Ints  # days until a stopped-out symbol may be bought again
-    tripped: Ints  # cooling-off days that this close starts; kept apart, since the day may be decided again
-    peak: float = 0.0
-    cool_off_all: int = 0
-    tripped_all: int = 0
-    rule: str = ""  # the strategy version whose decision was last traded
+    # The cooling-off days that a stop-loss began at this close. They join `cool_off` only at the next close, because
+    # until then the day may be decided again under other limits.
+    tripped: Ints
+    peak: float = 0.0  # the highest equity, which the drawdown brake measures from
+    cool_off_all: int = 0  # like `cool_off`, for the drawdown brake, which covers every symbol
+    tripped_all: int = 0  # like `tripped`, for the drawdown brake
+    strategy_version: str = ""  # the last one that traded this book
 
     @classmethod
     def open(cls, symbols: Sequence[str], cash: float) -> "Book":
@@ -69,7 +82,7 @@ class Book:
 
     @property
     def spendable(self) -> float:
-        """Cash and positions: what weights are shares of."""
+        """Cash plus positions, which is equity without the correction. Weights are shares of this."""
         return self.cash + float(self.shares @ self.price)
 
     @property
@@ -84,10 +97,10 @@ class Book:
     def held(self) -> tuple[str, ...]:
         return tuple(self.symbols[index] for index in np.flatnonzero(self.shares))
 
-    def over(self, symbols: Sequence[str]) -> "Book":
-        """A copy that lists `symbols` first, then any other in which the book still has a stake."""
-        staked = np.flatnonzero((self.shares != 0) | (self.correction != 0) | (self.cool_off != 0))
-        wanted = tuple(dict.fromkeys([*symbols, *(self.symbols[index] for index in staked)]))
+    def with_symbols(self, symbols: Sequence[str]) -> "Book":
+        """A copy that lists `symbols` first, then any other that is held, owed a correction or cooling off."""
+        in_use = np.flatnonzero((self.shares != 0) | (self.correction != 0) | (self.cool_off != 0))
+        wanted = tuple(dict.fromkeys([*symbols, *(self.symbols[index] for index in in_use)]))
         arrays = {name: value for name, value in vars(self).items() if isinstance(value, np.ndarray)}
         moved: dict[str, Any] = {
             name: reorder(value, self.symbols, wanted, fill=0).copy() for name, value in arrays.items()
@@ -120,7 +133,7 @@ class Book:
         left = owned - fills.sold
         is_held = left > DUST
         self.shares = left * is_held
-        kept = self.shares / np.maximum(owned, DUST)
+        kept = self.shares / np.maximum(owned, DUST)  # a sale takes its share of the average cost with it
         self.cost = (cost_before + fills.bought_value) * kept
         self.income = (self.income + dividends) * kept
         unpriced = np.isnan(close)
@@ -140,17 +153,17 @@ class Book:
         return DayResult(pnl, realised, unrealised, received, costs, by_symbol)
 
     def _cool_off_a_day(self) -> None:
-        if self.tripped_all:
+        if self.tripped_all:  # after the drawdown brake, the peak starts again
             self.peak = self.equity
         self.cool_off, self.tripped = np.maximum(self.cool_off + self.tripped - 1, 0), self.tripped * 0
         self.cool_off_all, self.tripped_all = max(self.cool_off_all + self.tripped_all - 1, 0), 0
 
     def to_bytes(self) -> bytes:
-        return pack(vars(self))
+        return BOOK_FORMAT.to_bytes(vars(self))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Book":
-        stored = unpack(content)
+        stored = BOOK_FORMAT.from_bytes(content)
         arrays = {field.name: stored[field.name] for field in fields(cls)}
         values: dict[str, Any] = {name: array if array.ndim else array.item() for name, array in arrays.items()}
         values["symbols"] = tuple(values["symbols"].tolist())

@@ -1,11 +1,12 @@
-"""The one path from a strategy's answer to orders, for the service, shadow books and backtests."""
+"""The one path from a strategy's weights to orders, for the service, shadow books and backtests."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bot.core.arrays import Flags, Floats, Ints, pack, unpack
+from bot.core.arrays import Flags, Floats, Ints
 from bot.core.config import Limits
+from bot.core.formats import Format
 from bot.portfolio.book import Book, Fills
 from bot.portfolio.limits import limit_weights, trip_brakes
 from bot.portfolio.reasons import Reason, in_words
@@ -13,10 +14,13 @@ from bot.portfolio.sizing import size_orders
 from bot.strategy.strategy import StrategyResult
 
 _ARRAYS = ("price", "current", "wanted", "target", "reasons", "sell", "buy")
+DECISION_FORMAT = Format("A decision")
 
 
 @dataclass(frozen=True)
 class Decision:
+    """What one book is to trade, with each stage on the way from the strategy's weights. Arrays follow `symbols`."""
+
     symbols: tuple[str, ...]
     price: Floats  # the close that it was sized from
     current: Floats  # weights at that close
@@ -35,27 +39,28 @@ class Decision:
         return bool(fills.bought.any() or fills.sold.any() or not (self.buy.any() or self.sell.any()))
 
     def to_bytes(self) -> bytes:
-        return pack(vars(self))
+        return DECISION_FORMAT.to_bytes(vars(self))
 
     @classmethod
     def from_bytes(cls, content: bytes) -> "Decision":
-        stored = unpack(content)
+        stored = DECISION_FORMAT.from_bytes(content)
         return cls(tuple(stored["symbols"].tolist()), *(stored[name] for name in _ARRAYS))
 
 
-def decide(book: Book, answer: StrategyResult, has_bar: Flags, limits: Limits) -> Decision:
-    """`has_bar` and `answer` cover the configured symbols, which `book` lists first. May trip the book's brakes."""
+def decide(book: Book, result: StrategyResult, has_bar: Flags, limits: Limits) -> Decision:
+    """`has_bar` and `result` cover the configured symbols, which `book` lists first. May trip the book's brakes."""
     trip_brakes(book, limits)
+    # Symbols past `listed` have left the config. They are wanted at a weight of 0, and so are sold.
     listed, count = len(has_bar), len(book.symbols)
     current = book.weights
     wanted, frozen, reasons = np.zeros(count), np.zeros(count, dtype=bool), np.zeros(count, dtype=int)
     # A strategy that failed holds its book; the brakes still apply.
-    wanted[:listed] = current[:listed] * has_bar if answer.weights is None else answer.weights
-    frozen[:listed] = ~(has_bar if answer.tradable is None else answer.tradable)
+    wanted[:listed] = current[:listed] * has_bar if result.weights is None else result.weights
+    frozen[:listed] = ~(has_bar if result.tradable is None else result.tradable)
     if frozen.any():
-        reasons[:listed] = frozen[:listed] * np.where(has_bar, int(Reason.NO_FORECAST), int(Reason.NO_BAR))
+        reasons[:listed] = np.where(frozen[:listed], np.where(has_bar, int(Reason.NO_FORECAST), int(Reason.NO_BAR)), 0)
     if count > listed:
-        reasons[listed:] = (book.shares[listed:] > 0) * int(Reason.REMOVED)
+        reasons[listed:] = np.where(book.shares[listed:] > 0, int(Reason.REMOVED), 0)
     target = limit_weights(book, current, wanted, frozen, listed, limits, reasons)
     sell, buy = size_orders(book, current, target, limits, reasons)
     return Decision(book.symbols, book.price, current, wanted, target, reasons, sell, buy)

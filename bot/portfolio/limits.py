@@ -12,7 +12,7 @@ _ROUNDING = 1e-9
 
 
 def trip_brakes(book: Book, limits: Limits) -> None:
-    """Judge the brakes at the close. Judging the same close again replaces the verdict."""
+    """Check the stop-loss and the drawdown brake at the close. Checking the same close again replaces the result."""
     book.tripped, book.tripped_all = book.tripped * 0, 0
     if limits.stop_loss is not None:
         # Distributions count, or a spin-off would look like a crash.
@@ -25,7 +25,10 @@ def trip_brakes(book: Book, limits: Limits) -> None:
 def limit_weights(
     book: Book, current: Floats, wanted: Floats, frozen: Flags, listed: int, limits: Limits, reasons: Ints
 ) -> Floats:
-    """The targets. The first `listed` symbols are the configured ones. Notes in `reasons` each limit that bites."""
+    """The target weights after every limit. Sets a bit in `reasons` for each limit that changed a symbol's weight.
+
+    The first `listed` symbols are the configured ones. A `frozen` symbol cannot be traded, and keeps its weight.
+    """
     target = wanted
     if (total := float(target.sum())) > 1 + _ROUNDING:
         reasons[target > 0] |= Reason.FITTED
@@ -39,19 +42,19 @@ def limit_weights(
         target = np.where(capped, largest, target)
 
     # A brake also sells what is frozen for want of a forecast. Only a symbol with no bar must wait.
-    stuck = current * frozen
+    frozen_weights = current * frozen
     if limits.stop_loss is not None and (stopped := book.cool_off + book.tripped > 0).any():
         reasons[stopped] |= Reason.STOP_LOSS
-        target, stuck = target * ~stopped, stuck * (~stopped | (book.days_unpriced > 0))
+        target, frozen_weights = target * ~stopped, frozen_weights * (~stopped | (book.days_unpriced > 0))
     if limits.max_drawdown is not None and book.cool_off_all + book.tripped_all:
         reasons[(target > 0) | (current > 0)] |= Reason.DRAWDOWN
-        target, stuck = target * 0, stuck * (book.days_unpriced > 0)
+        target, frozen_weights = target * 0, frozen_weights * (book.days_unpriced > 0)
 
     room, reason = 1.0, Reason.FITTED
     if limits.capital is not None and limits.capital < book.spendable:
         room, reason = limits.capital / book.spendable, Reason.CAPITAL
-    room = max(room - float(stuck.sum()), 0.0)
+    room = max(room - float(frozen_weights.sum()), 0.0)
     if (total := float(target.sum())) > room + _ROUNDING:
         reasons[target > 0] |= reason
         target = target * (room / total)
-    return target + stuck
+    return target + frozen_weights

@@ -9,7 +9,7 @@ from typing import Literal
 Side = Literal["buy", "sell"]
 
 
-class State(StrEnum):
+class OrderState(StrEnum):
     PLANNED = "planned"  # recorded; a buy's amount is not yet fitted to the cash
     READY = "ready"  # recorded in its final size, not sent
     UNKNOWN = "unknown"  # may have reached the broker: settled by looking up its id
@@ -22,17 +22,17 @@ class State(StrEnum):
     SKIPPED = "skipped"  # never placed
 
 
-UNSENT = (State.PLANNED, State.READY)
-AT_BROKER = (State.UNKNOWN, State.OPEN)
+UNSENT = (OrderState.PLANNED, OrderState.READY)
+AT_BROKER = (OrderState.UNKNOWN, OrderState.OPEN)
 
 
 class Purpose(StrEnum):
     TRADE = "trade"
     FLATTEN = "flatten"
-    # Not sent anywhere: entries that keep the fills a full account of the shares.
-    DELISTED = "delisted"
-    MISSING = "missing"
-    ADOPTED = "adopted"
+    # These three are never sent. They are recorded so that the fills explain every change in the shares held.
+    DELISTED = "delisted"  # a holding with no bars became cash
+    MISSING = "missing"  # the broker no longer held the shares
+    ADOPTED = "adopted"  # the owner handed shares to the bot
 
 
 @dataclass
@@ -44,9 +44,9 @@ class Order:
     side: Side
     purpose: Purpose
     attempt: int = 1
-    state: State = State.PLANNED
-    quantity: float | None = None
-    amount: float | None = None
+    state: OrderState = OrderState.PLANNED
+    quantity: float | None = None  # in shares
+    amount: float | None = None  # in money, for a buy that names no quantity
     limit_price: float | None = None
     last_close: float | None = None
     reason: str = ""  # why it was wanted
@@ -58,7 +58,8 @@ class Order:
     booked_quantity: float = 0.0  # the part of the fill that the book has taken in
     booked_value: float = 0.0
     booked_on: date | None = None
-    open_price: float | None = None  # that day's open, which the simulator would have filled at
+    open_price: float | None = None  # that day's open, which slippage is measured from
+    at_close: bool = False  # a simulated order that was recorded during the trading day, and so fills at its close
 
     @property
     def sign(self) -> int:
@@ -72,7 +73,7 @@ class Order:
     def unbooked_value(self) -> float:
         return self.filled_quantity * self.fill_price - self.booked_value
 
-    def end(self, state: State, note: str = "") -> None:
+    def end(self, state: OrderState, note: str = "") -> None:
         self.state, self.note = state, note
 
     def mark_booked(self, day: date) -> None:

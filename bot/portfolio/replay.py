@@ -18,7 +18,7 @@ from bot.market.corporate_actions import distribution_yields
 from bot.portfolio.book import Book, Fills
 from bot.portfolio.decision import decide
 from bot.portfolio.round_trips import Holdings
-from bot.portfolio.simulated_fills import fill_at_open, starting_cash
+from bot.portfolio.simulated_fills import fill_orders, starting_cash
 from bot.strategy.day import Day, ForecastNeeded, ForecastRequest, MarketView
 from bot.strategy.loader import StrategySpec
 from bot.strategy.strategy import ask
@@ -32,23 +32,23 @@ class Replay:
     failures: dict[date, str]  # the days on which the strategy failed and its book was held
 
 
-def replay_in_worker(spec: StrategySpec, evidence: MarketView, first: int, config: Config) -> Replay | ForecastRequest:
+def replay_in_worker(spec: StrategySpec, market: MarketView, first: int, config: Config) -> Replay | ForecastRequest:
     """The process ends if one decision takes longer than the limit."""
-    rows = _watched(range(first, len(evidence.bars.dates)), config.limits.strategy_seconds)
+    rows = _with_watchdog(range(first, len(market.bars.dates)), config.limits.strategy_seconds)
     try:
         with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
-            return replay(spec, evidence, first, config, rows)
+            return replay(spec, market, first, config, rows)
     except ForecastNeeded as needed:
-        return needed.need
+        return needed.request
     finally:
         rows.close()
 
 
 def replay(
-    spec: StrategySpec, evidence: MarketView, first: int, config: Config, rows: Iterable[int] | None = None
+    spec: StrategySpec, market: MarketView, first: int, config: Config, rows: Iterable[int] | None = None
 ) -> Replay:
     """The first decision is made at the close of row `first`."""
-    bars, strategy, rule = evidence.bars, spec.build(), spec.rule(evidence.bars.symbols)
+    bars, strategy, is_first = market.bars, spec.build(), True
     book, days = Book.open(bars.symbols, starting_cash(config)), len(bars.dates) - first
     yields, has_bar = distribution_yields(bars), ~np.isnan(bars.close)
     equity, cash = np.zeros((2, days))
@@ -60,19 +60,22 @@ def replay(
         by_symbol[row - first] = book.shares, result.by_symbol, *fills[:4]
         if row + 1 == len(bars.dates):
             break
-        answer = ask(strategy, Day(evidence, row, book, is_first=book.rule != rule))
-        decision = decide(book, answer, has_bar[row], config.limits)
+        wanted = ask(strategy, Day(market, row, book, is_first))
+        decision = decide(book, wanted, has_bar[row], config.limits)
         tomorrow = bars.open[row + 1], bars.close[row + 1]
-        fills = fill_at_open(book, decision.sell, decision.buy, *tomorrow, config.broker.cost_bps)
-        if answer.failure:
-            failures[bars.dates[row].item()] = answer.failure
-        elif book.rule != rule and decision.took_effect(fills):
-            book.rule = rule
+        fills = fill_orders(book, decision.sell, decision.buy, *tomorrow, config.broker.cost_bps)
+        if wanted.failure:
+            failures[bars.dates[row].item()] = wanted.failure
+        elif is_first and decision.took_effect(fills):
+            is_first = False
     return Replay(equity, cash, Holdings(bars.dates[first:], bars.symbols, *by_symbol.swapaxes(0, 1)), failures)
 
 
-def _watched(rows: range, seconds: float) -> Generator[int, None, None]:
-    """The watchdog also ends a loop that is stuck in C. Setting it is slow, so that is done once a second."""
+def _with_watchdog(rows: range, seconds: float) -> Generator[int, None, None]:
+    """Yields `rows`, and ends the process if one of them takes longer than `seconds`.
+
+    faulthandler's timer also ends a loop that is stuck in C. Setting it is slow, so that is done once a second.
+    """
     set_at = -np.inf
     with Path(os.devnull).open("w") as nowhere:
         try:

@@ -30,6 +30,7 @@ def round_trips(days: Holdings) -> list[dict[str, Any]]:
     continued[1:] = days.shares[:-1] > 0
     last = active & (days.shares == 0)
     last[-1:] = active[-1:]
+    # Transposed, so that entries and exits both come symbol by symbol, and pair up in order.
     columns, entries = np.nonzero((active & ~continued).T)
     exits = np.nonzero(last.T)[1]
 

@@ -1,4 +1,4 @@
-"""The embedded broker's fills."""
+"""How the simulator fills orders, for the service and for backtests."""
 
 import numpy as np
 
@@ -19,17 +19,22 @@ def delisted(book: Book, close: Floats) -> Flags:
     return np.isnan(close) & (book.days_unpriced >= DAYS_UNTIL_DELISTED - 1) & (book.shares > 0)
 
 
-def fill_at_open(book: Book, sell: Floats, buy: Floats, opening: Floats, close: Floats, cost_bps: float) -> Fills:
-    """Sell, then buy with the cash there is. A symbol with no bar does not trade, until it counts as delisted."""
+def fill_orders(book: Book, sell: Floats, buy: Floats, price: Floats, close: Floats, cost_bps: float) -> Fills:
+    """Sell `sell` shares at `price`, then spend `buy` in money, as far as the cash allows.
+
+    A symbol with no bar does not trade, until it counts as delisted and is sold at its last close, free of charge.
+    """
     rate = cost_bps / 10_000
     sold = np.minimum(sell, book.shares)
-    price, charged = opening, 1.0
-    if (shut := np.isnan(opening + close)).any():
-        price, charged = np.where(shut, np.where(book.price > 0, book.price, 1.0), opening), ~shut  # type: ignore[assignment]
-        sold = np.where(shut, book.shares * delisted(book, close), sold)
-        buy = buy * ~shut
+    sell_rate: float | Floats = rate
+    if (no_bar := np.isnan(price + close)).any():
+        # A symbol that has never had a price gets 1, which only keeps the division below finite.
+        price = np.where(no_bar, np.where(book.price > 0, book.price, 1.0), price)
+        sell_rate = np.where(no_bar, 0.0, rate)
+        sold = np.where(no_bar, book.shares * delisted(book, close), sold)
+        buy = np.where(no_bar, 0.0, buy)
     sold_value = sold * price
-    sell_costs = sold_value * (rate * charged)
+    sell_costs = sold_value * sell_rate
     spent = fit_to_cash(buy, book.cash + float((sold_value - sell_costs).sum()))
     bought_value = spent / (1 + rate)
     return Fills(bought_value / price, bought_value, sold, sold_value, sell_costs + (spent - bought_value))

@@ -20,6 +20,7 @@ def size_orders(book: Book, current: Floats, target: Floats, limits: Limits, rea
     too_small = partial & ~in_band & (size * spendable < limits.min_order)
     reasons |= in_band * int(Reason.BAND) | too_small * int(Reason.MIN_ORDER)
     amount = np.where(in_band | too_small, 0.0, change * spendable)
+    # Rounded down to the nine decimals that Alpaca takes.
     trimmed = np.floor(np.maximum(-amount, 0) / np.maximum(book.price, DUST) * 1e9) / 1e9
     return np.where(target > 0, trimmed, book.shares), _whole_cents(amount)
 
@@ -27,7 +28,10 @@ def size_orders(book: Book, current: Floats, target: Floats, limits: Limits, rea
 def fit_to_cash(amounts: Floats, cash: float) -> Floats:
     """Shrink all buys alike until the cash covers them."""
     total = float(amounts.sum())
-    return amounts if total <= cash - 1e-6 else _whole_cents(amounts * (max(cash - 1e-4, 0.0) / max(total, 1.0)))
+    # The small margins keep rounding from taking the cash below zero.
+    if total <= cash - 1e-6:
+        return amounts
+    return _whole_cents(amounts * (max(cash - 1e-4, 0.0) / max(total, 1.0)))
 
 
 def _whole_cents(amounts: Floats) -> Floats:

@@ -8,12 +8,12 @@ from bot.core.secrets import Secrets, redact
 TIMEOUT_SECONDS = 15.0
 
 
-def send_alert(secrets: Secrets, title: str, body: str) -> bool:
+def send_alert(secrets: Secrets, title: str, body: str, timeout: float = TIMEOUT_SECONDS) -> bool:
     """Whether any of the owner's services took it. One broken URL must not make the others get it again."""
     if not secrets.alert_urls:
         return False
     notifier, _ = _notifier(secrets)
-    results = notifier.notify(redact(body), redact(title), body_format="text", timeout=TIMEOUT_SECONDS)
+    results = notifier.notify(redact(body), redact(title), body_format="text", timeout=timeout)
     return any(results)
 
 
@@ -22,7 +22,7 @@ def unusable_alert_urls(secrets: Secrets) -> list[int]:
     return _notifier(secrets)[1] if secrets.alert_urls else []
 
 
-def ping(secrets: Secrets) -> bool:
+def ping(secrets: Secrets, timeout: float = TIMEOUT_SECONDS) -> bool:
     """Tell a monitor that a day is done."""
     if not secrets.ping_url:
         return False
@@ -30,7 +30,7 @@ def ping(secrets: Secrets) -> bool:
 
     _silence_libraries()
     try:
-        with requests.get(secrets.ping_url, timeout=TIMEOUT_SECONDS, stream=True) as response:
+        with requests.get(secrets.ping_url, timeout=timeout, stream=True) as response:
             return response.ok
     except (requests.RequestException, ValueError):
         return False

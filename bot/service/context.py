@@ -1,14 +1,15 @@
-"""What every part of a step is handed."""
+"""What the service's steps and the owner's commands work with."""
 
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
-from filelock import BaseFileLock, FileLock
+from filelock import BaseFileLock
 from loguru import logger
 
 from bot.core.clock import Clock
 from bot.core.config import Config
+from bot.core.locks import trade_lock
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import Ledger
@@ -41,14 +42,13 @@ class Context:
 
     @cached_property
     def trade_lock(self) -> BaseFileLock:
-        """Held while books or orders change, so that a command such as `flatten` can work beside the service."""
-        return FileLock(self.workspace.state / "trade.lock")
+        return trade_lock(self.workspace)
 
     def order_ids(self, book_id: int) -> OrderIds:
         return OrderIds(self.ledger.journal.fact(Fact.WORKSPACE_ID), book_id)
 
     def note(self, day: date, level: Level, text: str, book: str = "") -> None:
-        """Put an event in the ledger and the log, once a day."""
+        """Put an event in the ledger and the log, unless that day has it already. A warning or an error is alerted."""
         if self.ledger.journal.note(day, self.clock.now(), level, text, book):
             logger.log(level.upper(), "{}", f"{book}: {text}" if book else text)
 
@@ -57,7 +57,3 @@ class Context:
         """The trading day whose log an event of this moment belongs in."""
         today = self.calendar.today(self.clock.now())
         return today if self.calendar.is_session(today) else self.calendar.previous(today)
-
-    def logs_change_from(self, day: date) -> None:
-        stale = self.ledger.journal.fact(Fact.LOGS_STALE_SINCE)
-        self.ledger.journal.set_fact(Fact.LOGS_STALE_SINCE, min(stale or "9", day.isoformat()))

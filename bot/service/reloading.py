@@ -1,4 +1,7 @@
-"""Taking up edits to the config and the strategies while the service runs."""
+"""Taking up edits to the config and the strategies while the service runs.
+
+An edit counts from the moment at which it is read here. A file's modification time proves nothing, and is never used.
+"""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -10,7 +13,7 @@ from bot.ledger.queries.journal import Fact
 from bot.service.context import Context
 from bot.service.setup import Setup, verify
 
-# The cure may lie outside the files, such as new keys or a price file.
+# A refused edit is checked again after this long, since the cure may lie outside the files: new keys, or a price file.
 RECHECK = timedelta(minutes=10)
 
 
@@ -20,7 +23,7 @@ class Reloader:
         self._logged = ""
 
     def reload(self, context: Context) -> Context:
-        """With the files on disk if they are sound. Otherwise says why not, and keeps the last good ones."""
+        """The context with the files on disk, if they are sound. Otherwise says why not, and keeps the old ones."""
         journal, now, setup = context.ledger.journal, context.clock.now(), None
         try:
             setup = Setup.of(context.workspace.config(), context.workspace)
@@ -43,15 +46,7 @@ class Reloader:
         journal.set_fact(Fact.BROKEN_EDIT, None)
         if setup.fingerprint == context.setup.fingerprint:
             return context
-        context = put_in_force(context, setup)
+        setup.store(context.ledger)
+        context = replace(context, setup=setup)
         context.note(context.day_in_progress, "info", f"Took up an edit; the strategy is {setup.config.strategy}")
         return context
-
-
-def put_in_force(context: Context, setup: Setup) -> Context:
-    # A file's time means nothing in a rehearsal; all that is known is that the edit came after the last look.
-    last_look = context.ledger.journal.fact(Fact.REHEARSAL_TIME)
-    edited_at = datetime.fromisoformat(last_look) if last_look else min(setup.edited_at, context.clock.now())
-    dated = replace(setup, edited_at=edited_at)
-    dated.store(context.ledger)
-    return replace(context, setup=dated)

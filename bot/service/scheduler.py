@@ -4,18 +4,21 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from typing import Literal
 
 from filelock import Timeout
 from loguru import logger
 
-from bot.admin.status import broker_in_words, service_lock
+from bot.brokers.choice import broker_in_words
 from bot.core.clock import Clock, Stopping
 from bot.core.errors import BotError
+from bot.core.locks import service_lock
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
+from bot.ledger.ledger import open_ledger
 from bot.market.timetable import evening_time
-from bot.service.log import log_to_file
 from bot.service.service import Service
+from bot.service.service_log import log_to_file
 
 TICK_SECONDS = 2
 
@@ -25,6 +28,8 @@ def running(workspace: Workspace, clock: Clock) -> Iterator[Service]:
     """SIGTERM and Ctrl-C end the block at the next wait, or between two orders."""
     if not workspace.state.exists():
         workspace.config()  # a folder that is no workspace gets no state/
+    with open_ledger(workspace):  # an old ledger is upgraded only while no service holds the lock
+        pass
     lock = service_lock(workspace)
     try:
         lock.acquire(timeout=1)  # `status` holds it for a moment
@@ -44,12 +49,14 @@ def running(workspace: Workspace, clock: Clock) -> Iterator[Service]:
         lock.release()
 
 
-def keep_running(service: Service, until: datetime | None = None) -> BotError | None:
-    """Tick until stopped, or rehearse to `until`.
+def keep_running(
+    service: Service, until: datetime | None = None, *, draw_daily: bool = False, tick_seconds: float = TICK_SECONDS
+) -> BotError | None:
+    """Tick until stopped, or rehearse to `until`. With `draw_daily`, a rehearsal draws report.html as real time does.
 
     A short interval, and not two daily alarms: after a sleep or a clock jump the next tick finds what is due.
     """
-    # The scorecard first needs it after a month. Loaded now, the memory of the first day is that of every day.
+    # The scorecard first needs SciPy after a month. Importing it now keeps the memory in use level from the first day.
     import scipy.special  # noqa: F401
     from apscheduler.schedulers.background import BackgroundScheduler
     from apscheduler.triggers.base import BaseTrigger
@@ -58,7 +65,7 @@ def keep_running(service: Service, until: datetime | None = None) -> BotError | 
         """An interval trigger would first list every tick that a long sleep has missed: millions."""
 
         def get_next_fire_time(self, previous: datetime | None, now: datetime) -> datetime:
-            return now + timedelta(seconds=TICK_SECONDS)
+            return now + timedelta(seconds=tick_seconds)
 
     clock, failure = service.context.clock, None
     logger.info("Started. Broker: {}", broker_in_words(service.context.config, service.context.workspace))
@@ -70,7 +77,7 @@ def keep_running(service: Service, until: datetime | None = None) -> BotError | 
                 service.tick()
                 return
             try:
-                failure = rehearse(service, until)
+                failure = rehearse(service, until, draw_report="always" if draw_daily else "at the end")
             finally:
                 clock.stop.set()
 
@@ -78,9 +85,9 @@ def keep_running(service: Service, until: datetime | None = None) -> BotError | 
     ticking = scheduler.add_job(job, Soon(), next_run_time=datetime.now(UTC), misfire_grace_time=None)
     scheduler.start()
     try:
-        while not clock.stop.wait(TICK_SECONDS):
+        while not clock.stop.wait(tick_seconds):
             # A clock set back would leave the next tick as far in the future.
-            if scheduler.get_job(ticking.id).next_run_time > datetime.now(UTC) + timedelta(seconds=2 * TICK_SECONDS):
+            if scheduler.get_job(ticking.id).next_run_time > datetime.now(UTC) + timedelta(seconds=2 * tick_seconds):
                 ticking.modify(next_run_time=datetime.now(UTC))
     finally:
         clock.stop.set()
@@ -89,13 +96,17 @@ def keep_running(service: Service, until: datetime | None = None) -> BotError | 
     return failure
 
 
-def rehearse(service: Service, until: datetime, after_tick: Callable[[], None] = lambda: None) -> BotError | None:
+def rehearse(
+    service: Service,
+    until: datetime,
+    after_tick: Callable[[], None] = lambda: None,
+    draw_report: Literal["always", "at the end", "never"] = "at the end",
+) -> BotError | None:
     """On a fast clock, jump from each step to the next. Returns why the last one is not done, if it is not."""
     clock = service.context.clock
     while True:
-        # Nobody reads the reports in between.
-        service.publisher.html = _next_evening(service, clock.now()) > until
-        failure = service.tick()
+        is_last_day = _next_evening(service, clock.now()) > until
+        failure = service.tick(draw_report=draw_report == "always" or (draw_report == "at the end" and is_last_day))
         after_tick()
         if (upcoming := service.next_work()) > until:
             return failure

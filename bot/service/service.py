@@ -1,40 +1,36 @@
-"""The service: it keeps asking the ledger what is due and not yet done."""
+"""The service. At each tick it takes up any edit, and runs whatever the ledger shows as due and not yet done."""
 
-from contextlib import suppress
-from datetime import date, datetime, timedelta
+from datetime import datetime
 
 from loguru import logger
 
-from bot.admin.status import broker_in_words
+from bot.brokers.choice import broker_in_words
 from bot.core.clock import Clock
-from bot.core.errors import BadInput, BotError
-from bot.core.secrets import redact
+from bot.core.errors import BotError
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import open_ledger
-from bot.ledger.queries.journal import Fact, Step
-from bot.market.timetable import LATE_DATA_WAIT, evening_time, last_due, next_due
+from bot.ledger.queries.journal import Fact
+from bot.ledger.queries.step_store import CycleRuns, Step, StepResult, Task
+from bot.market.timetable import PartOfDay, next_due
 from bot.service.context import Context
-from bot.service.evening import LateData, run_evening
-from bot.service.forecasting import Forecasting
-from bot.service.morning import run_morning
-from bot.service.publishing import Publisher
-from bot.service.reloading import Reloader, put_in_force
+from bot.service.cycle import Cycle
+from bot.service.daily_cycle import due, tasks
+from bot.service.outbox import Outbox
+from bot.service.reloading import Reloader
+from bot.service.retries import RETRY, retry_time
+from bot.service.runner import run_step
 from bot.service.setup import Setup, check_clock, verify
-
-RETRY = timedelta(minutes=1)
-DATA_RETRY = timedelta(minutes=5)
 
 
 class Service:
     def __init__(self, workspace: Workspace, clock: Clock, executor: Executor) -> None:
         """Raises BadInput, and starts no ledger, if there is no good setup to run."""
-        self._workspace, self._clock = workspace, clock
-        self._reloader = Reloader()
-        self._announced: tuple[datetime, Step] | None = None
-        self._fetched: date | None = None
-        self._failed: tuple[datetime, datetime] | None = None  # when, and until when to wait
-        self.publisher = Publisher()
+        self._clock, self._reloader, self._outbox = clock, Reloader(), Outbox()
+        self._has_started = False
+        self._announced: tuple[datetime, PartOfDay] | None = None
+        self._errors: dict[tuple[Step, str], BotError | None] = {}  # of each step's latest run, by step and book
+        self._ledger_failure: tuple[datetime, BotError] | None = None  # the one failure that no row can hold
         with open_ledger(workspace) as existing:
             last_good = Setup.last_good(existing)
             setup = last_good or Setup.of(workspace.config(), workspace)
@@ -45,102 +41,82 @@ class Service:
         self.context = Context(workspace, self.ledger, clock, executor, setup)
         if last_good is None:
             with self.ledger.transaction():
-                self.context = put_in_force(self.context, setup)
+                setup.store(self.ledger)
                 self._record_rehearsal_time()
-        books = self.ledger.books.listed(None)
-        if books and not (workspace.logs / "pnl.csv").exists():  # as after a restore
-            self.context.logs_change_from(books[0].started)
 
-    def tick(self) -> BotError | None:
-        """Do what is due. Returns why that could not be finished; a later tick tries again."""
+    def tick(self, *, draw_report: bool = True) -> BotError | None:
+        """Do what is due. Returns why a step is not done, if one is not; a later tick tries it again."""
+        now = self._clock.now()
+        if self._ledger_failure and self._ledger_failure[0] <= now < self._ledger_failure[0] + RETRY:
+            return self._ledger_failure[1]
+        self._ledger_failure = None
         try:
-            if (reloaded := self._reloader.reload(self.context)) is not self.context:
-                self.context, self._failed = reloaded, None
+            self.context = self._reloader.reload(self.context)
             self._record_rehearsal_time()
-            if not (self._failed and self._failed[0] <= self._clock.now() < self._failed[1]):
-                self._failed = None
-                self._do_what_is_due()
-                self.ledger.journal.set_fact(Fact.PROBLEM, None)
-            failure = None
+            failure = self._run_what_is_due(draw_report)
+            self._outbox.send(self.context)
         except BotError as error:
-            failure = self._fail(error)
-        except Exception as error:  # noqa: BLE001 - a fault in one step must not end months of service
-            logger.exception("A step failed")
-            failure = self._fail(BotError(f"A step failed: {type(error).__name__}: {error}. See logs/bot.log."))
-        self.publisher.publish(self.context)
+            return self._fail_outside_a_step(error)
+        except Exception as fault:  # noqa: BLE001 - no fault may end months of service
+            logger.exception("The service failed")
+            return self._fail_outside_a_step(BotError(f"{type(fault).__name__}: {fault}. See logs/bot.log."))
         return failure
 
     def next_work(self) -> datetime:
-        due, _ = next_due(self.context.calendar, self._clock.now())
-        return min(due, self._failed[1]) if self._failed else due
+        """When a rehearsal should tick next. It does not wait on logs or messages that could not be sent out."""
+        now = self._clock.now()
+        upcoming = next_due(self.context.calendar, now)[0]
+        if self._ledger_failure:
+            return min(upcoming, self._ledger_failure[0] + RETRY)
+        runs = self._runs(now)
+        retries = (retry_time(task, runs, now) or now for task in self._unfinished(runs, now))
+        return min([upcoming, *retries])
+
+    def _run_what_is_due(self, draw_report: bool) -> BotError | None:
+        context, day = self.context, self.context.market.last_complete_day()
+        self.ledger.journal.set_fact(Fact.BROKER, broker_in_words(context.config, context.workspace))
+        if self._is_behind_ledger():
+            context.note(day, "warning", "The clock is behind the ledger, so nothing is due until it catches up")
+            return None
+        if not self._has_started:
+            self.ledger.steps.record(Task(day, Step.START), StepResult(), self._clock.now())
+            self._has_started = True
+        cycle = None
+        while task := due(runs := self._runs(now := self._clock.now()), now, context.calendar, context.setup):
+            if cycle is None or cycle.day != task.day:
+                cycle = Cycle(context, task.day, draws_report=draw_report)
+            self._errors[task.step, task.book] = run_step(cycle, task)
+            self._clock.check_stop()
+        errors = (self._errors.get((task.step, task.book)) for task in self._unfinished(runs, now))
+        if failure := next(filter(None, errors), None):
+            return failure
+        if (upcoming := next_due(context.calendar, now)) != self._announced:
+            self._announced = upcoming
+            logger.info("Nothing is due until the {1}, on {0:%a %Y-%m-%d at %H:%M %Z}", *upcoming)
+        return None
+
+    def _runs(self, now: datetime) -> CycleRuns:
+        return self.ledger.steps.latest(self.context.calendar.last_complete(now))
+
+    def _unfinished(self, runs: CycleRuns, now: datetime) -> list[Task]:
+        if self._is_behind_ledger():
+            return []
+        listed = tasks(runs, now, self.context.calendar, self.context.setup)
+        return [task for task in listed if task.step != Step.PUBLISH and not runs.is_done(task)]
+
+    def _is_behind_ledger(self) -> bool:
+        day = self.context.market.last_complete_day()
+        return any(row.day > day for row in self.ledger.books.listed())
 
     def _record_rehearsal_time(self) -> None:
+        """A rehearsal can be set back, but not to before an evening or a morning that it has finished."""
         if self._clock.rehearsal:
-            journal = self.ledger.journal
-            journal.set_fact(Fact.REHEARSAL_TIME, max(journal.last_finished_at(), self._clock.now().isoformat()))
+            finished = filter(None, map(self.ledger.steps.last_finished, (Step.DECIDE, Step.TRADE)))
+            reached = max([self._clock.now(), *(run.ended_at for run in finished if run.ended_at)])
+            self.ledger.journal.set_fact(Fact.REHEARSAL_TIME, reached.isoformat())
 
-    def _do_what_is_due(self) -> None:
-        context, journal = self.context, self.ledger.journal
-        journal.set_fact(Fact.BROKER, broker_in_words(context.config, self._workspace))
-        day = context.market.last_complete_day()
-        if any(row.day > day for row in self.ledger.books.listed()):
-            context.note(day, "warning", "The clock is behind the ledger, so nothing is due until it catches up")
-            return
-        last = journal.last_finished("evening")
-        if last and last < day and self._was_edited_in_time(last):
-            # The service missed that morning, but the simulator has yet to fill its orders.
-            with suppress(BotError):  # a broker's outage is reported by the step below
-                run_evening(context, last, forecast=False)
-        if self._evening_is_due(day):
-            logger.info("Evening step for {}", day)
-            refetch, self._fetched = self._fetched != day, day
-            run_evening(context, day, refetch)
-            self._prune_models(day)
-            self.publisher.retry_at_once()
-            logger.info("Evening step for {} done", day)
-        day, step = last_due(context.calendar, self._clock.now())
-        if step == "morning" and not journal.finished(day, step):
-            logger.info("Morning step for {}", day)
-            run_morning(context, day)
-            logger.info("Morning step for {} done", day)
-        if (upcoming := next_due(context.calendar, self._clock.now())) != self._announced:
-            self._announced = upcoming
-            logger.info("Nothing is due until the {1} step, on {0:%a %Y-%m-%d at %H:%M %Z}", *upcoming)
-
-    def _evening_is_due(self, day: date) -> bool:
-        """Also due again after an edit or a command that calls for new decisions, until the morning has traded."""
-        done = self.ledger.journal.finished(day, "evening")
-        return done is None or self._was_edited_in_time(day) or not (done.setup or self._has_traded(day))
-
-    def _was_edited_in_time(self, day: date) -> bool:
-        """Since the evening of `day`, and before the next open."""
-        done, setup, calendar = self.ledger.journal.finished(day, "evening"), self.context.setup, self.context.calendar
-        is_edited = done is not None and done.setup not in ("", setup.fingerprint)
-        is_unsettled = all(row.day <= day for row in self.ledger.books.listed())
-        return (
-            is_edited
-            and is_unsettled
-            and setup.edited_at < calendar.open(calendar.next(day))
-            and not self._has_traded(day)
-        )
-
-    def _has_traded(self, day: date) -> bool:
-        return self.ledger.journal.finished(self.context.calendar.next(day), "morning") is not None
-
-    def _prune_models(self, day: date) -> None:
-        if in_service := self.ledger.models_in_service():
-            with suppress(BadInput):  # already reported with the forecasts
-                Forecasting(self.context, day).models.prune(in_service.values())
-
-    def _fail(self, error: BotError) -> BotError:
-        context, now = self.context, self._clock.now()
-        self._failed = now, now + (DATA_RETRY if isinstance(error, LateData) else RETRY)
-        try:
-            day = context.market.last_complete_day()
-            is_usual = isinstance(error, LateData) and now < evening_time(context.calendar, day) + LATE_DATA_WAIT
-            context.note(context.day_in_progress, "info" if is_usual else "error", str(error))
-            self.ledger.journal.set_fact(Fact.PROBLEM, redact(str(error)))
-        except BotError:  # the ledger itself is the trouble
-            logger.error("{}", error)
-            self.publisher.alert_directly(context, str(error))
+    def _fail_outside_a_step(self, error: BotError) -> BotError:
+        self._ledger_failure = self._clock.now(), error
+        logger.error("{}", error)
+        self._outbox.alert_directly(self.context, str(error))
         return error

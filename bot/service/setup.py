@@ -4,13 +4,12 @@ import hashlib
 import json
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
 
 from bot.core.clock import Clock
 from bot.core.config import PAPER_URL, Config
-from bot.core.errors import BadInput, BotError, some
+from bot.core.errors import BadInput, BotError, short_list
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import Ledger
@@ -20,38 +19,44 @@ from bot.strategy.loader import StrategySpec, find_strategy
 
 @dataclass(frozen=True)
 class Setup:
+    """A config together with the text of its strategies. The ledger keeps the last good one."""
+
     config: Config
     specs: dict[str, StrategySpec]  # by name: every strategy that the config uses or has a table for
-    edited_at: datetime
 
     @classmethod
     def of(cls, config: Config, workspace: Workspace) -> "Setup":
         names = dict.fromkeys([*config.books.values(), *config.strategies])
-        specs = {name: find_strategy(name, config, workspace) for name in names}
-        files = [workspace.config_file, *(workspace.strategies / f"{spec.file}.py" for spec in specs.values())]
-        edited_at = max((file.stat().st_mtime for file in files if file.exists()), default=0)
-        return cls(config, specs, datetime.fromtimestamp(edited_at, UTC))
+        return cls(config, {name: find_strategy(name, config, workspace) for name in names})
 
     @classmethod
     def last_good(cls, ledger: Ledger) -> "Setup | None":
-        if not (stored := ledger.journal.fact(Fact.SETUP)):
+        if not (stored := ledger.stored_setup()):
             return None
         specs = {name: StrategySpec(**spec) for name, spec in stored["specs"].items()}
-        return cls(Config.model_validate(stored["config"]), specs, datetime.fromisoformat(stored["edited_at"]))
+        return cls(Config.from_json(stored["config"]), specs)
 
     def store(self, ledger: Ledger) -> None:
-        ledger.journal.set_fact(Fact.SETUP, self._contents() | {"edited_at": self.edited_at.isoformat()})
+        ledger.store_setup(self._contents())
 
     @cached_property
     def fingerprint(self) -> str:
-        return hashlib.sha256(json.dumps(self._contents(), sort_keys=True).encode()).hexdigest()[:16]
+        return _hash(self._contents())
+
+    @cached_property
+    def config_fingerprint(self) -> str:
+        """For the steps that no strategy's code can change."""
+        return _hash(self.config.to_json())
 
     def spec_of(self, book: str) -> StrategySpec:
         return self.specs[self.config.books[book]]
 
     def _contents(self) -> dict[str, Any]:
-        specs = {name: asdict(spec) for name, spec in self.specs.items()}
-        return {"config": self.config.model_dump(mode="json"), "specs": specs}
+        return {"config": self.config.to_json(), "specs": {name: asdict(spec) for name, spec in self.specs.items()}}
+
+
+def _hash(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def check_clock(ledger: Ledger, clock: Clock) -> None:
@@ -103,9 +108,15 @@ def verify(setup: Setup, before: Setup | None, workspace: Workspace, clock: Cloc
     known = set(before.config.symbols) if before and before.config.data == config.data else set()
     new = [symbol for symbol in dict.fromkeys([*symbols, *extra]) if symbol not in known]
     failures = market.refresh(new, required=new) if new else {}
+    if before and not new and _trains_the_same(before.config, config):
+        return  # the whole history would be loaded only to give the answer that it gave before
     bars = market.load(tuple(dict.fromkeys([*symbols, *extra])))
     if not len(bars.dates):
         if failures:
-            raise BotError(f"No bars could be fetched. {some([f'{s}: {why}' for s, why in failures.items()], 2)}")
+            raise BotError(f"No bars could be fetched. {short_list([f'{s}: {why}' for s, why in failures.items()], 2)}")
         raise BadInput(f"There are no bars up to {market.last_complete_day()}. Add some, or start later.")
     models.check_history(config.forecast.models, bars, symbols)
+
+
+def _trains_the_same(before: Config, after: Config) -> bool:
+    return all(getattr(before, key) == getattr(after, key) for key in ("symbols", "forecast", "models", "groups"))

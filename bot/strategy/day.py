@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bot.core.arrays import Flags, Floats, Ints, fill_forward
-from bot.forecast.forecasts import MAX_HORIZON, Forecasts
+from bot.forecast.forecasts import BAND_HIGH, BAND_LOW, MAX_HORIZON, Forecasts
 from bot.market.bars import Bars
-from bot.portfolio.book import DUST, Book
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -20,6 +19,17 @@ if TYPE_CHECKING:
 MAX_HISTORY = 1260
 # The width of a normal distribution's 80% band, in standard deviations.
 _BAND_WIDTH = 2.5631
+
+
+class Positions(Protocol):
+    """What a strategy is shown of its book. The arrays list the configured symbols first."""
+
+    shares: Floats
+    cost: Floats
+    days_held: Ints
+
+    @property
+    def weights(self) -> Floats: ...
 
 
 @dataclass(frozen=True)
@@ -30,9 +40,12 @@ class ForecastRequest:
 
 @dataclass
 class ForecastNeeded(BaseException):
-    """A strategy asked for forecasts that are not at hand. The caller makes them and asks again."""
+    """A strategy asked for forecasts that are not at hand. The caller makes them and asks again.
 
-    need: ForecastRequest
+    It is not an Exception, so that a strategy's own `except Exception` cannot swallow it.
+    """
+
+    request: ForecastRequest
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:
@@ -52,12 +65,12 @@ class Forecast:
     @property
     def risk(self) -> Floats:
         """The standard deviation that the 80% band implies."""
-        return (self.quantiles[:, 5] - self.quantiles[:, 1]) / _BAND_WIDTH
+        return (self.quantiles[:, BAND_HIGH] - self.quantiles[:, BAND_LOW]) / _BAND_WIDTH
 
 
 @dataclass(frozen=True)
 class MarketView:
-    """The bars and forecasts that days are cut from. A model that could not forecast maps to None."""
+    """The bars and forecasts of many days, of which a `Day` shows one. A model that could not forecast maps to None."""
 
     bars: Bars
     forecasts: Mapping[str, Forecasts | None]
@@ -65,54 +78,57 @@ class MarketView:
 
     @cached_property
     def adjustment(self) -> Floats:
+        """The factor that turns a price into one adjusted for dividends."""
         return fill_forward(self.bars.adj_close / self.bars.close)
 
 
 class Day:
     """Arrays are read-only copies in the order of `symbols`."""
 
-    def __init__(self, evidence: MarketView, row: int, book: Book, is_first: bool) -> None:
-        self._evidence, self._row, self._book = evidence, row, book
-        self.symbols = evidence.bars.symbols
+    def __init__(self, market: MarketView, row: int, book: Positions, is_first: bool) -> None:
+        self._market, self._row, self._book = market, row, book
+        self.symbols = market.bars.symbols
         self.is_first = is_first
         """True until this strategy, with these settings and symbols, has traded this book."""
-        self.tradable: Flags = _read_only(~np.isnan(evidence.bars.close[row]))
+        self.tradable: Flags = _read_only(~np.isnan(market.bars.close[row]))
         """Which symbols have today's bar and every forecast asked for so far. The others are frozen."""
 
     @property
     def date(self) -> date:
-        day: date = self._evidence.bars.dates[self._row].item()
+        day: date = self._market.bars.dates[self._row].item()
         return day
 
     @property
     def close(self) -> Floats:
-        return _read_only(self._evidence.bars.close[self._row].copy())
+        return _read_only(self._market.bars.close[self._row].copy())
 
     @property
     def weights(self) -> Floats:
-        return self._own(self._book.weights)
+        return self._configured_only(self._book.weights)
 
     @property
     def entry_price(self) -> Floats:
         """The average price paid; NaN where nothing is held."""
         book = self._book
-        return self._own(np.where(book.shares > 0, book.cost / np.maximum(book.shares, DUST), np.nan))
+        return self._configured_only(
+            np.where(book.shares > 0, book.cost / np.where(book.shares > 0, book.shares, 1), np.nan)
+        )
 
     @property
     def days_held(self) -> Ints:
-        return self._own(self._book.days_held.copy())
+        return self._configured_only(self._book.days_held.copy())
 
     def forecast(self, model: str = "ensemble", horizon: int = 1) -> Forecast:
         if horizon not in range(1, MAX_HORIZON + 1):
             raise ValueError(f"horizon must be from 1 to {MAX_HORIZON}, not {horizon}")
-        if model not in self._evidence.forecasts or horizon not in self._evidence.horizons:
+        if model not in self._market.forecasts or horizon not in self._market.horizons:
             raise ForecastNeeded(ForecastRequest(str(model), int(horizon)))
-        made = self._evidence.forecasts[model]
+        made = self._market.forecasts[model]
         if made is None:
             raise LookupError(f"model '{model}' made no forecast")
-        row = int(made.dates.searchsorted(self._evidence.bars.dates[self._row]))
+        row = int(made.dates.searchsorted(self._market.bars.dates[self._row]))
         arrays = (made.expected_return, made.p_up, made.base_rate, made.quantiles)
-        step = self._evidence.horizons.index(horizon)
+        step = self._market.horizons.index(horizon)
         forecast = Forecast(*(_read_only(array[row, :, step].astype(float)) for array in arrays))
         # A symbol must have each figure that the model gives at all: a new listing gets some before others.
         known = ~np.isnan([forecast.expected_return, forecast.p_up, forecast.quantiles[:, 0]])
@@ -122,19 +138,19 @@ class Day:
     def history(self, days: int, field: Literal["open", "high", "low", "close", "volume"] = "close") -> Floats:
         """The last `days` bars, a row each, ending today. Prices are adjusted, and scaled to equal today's."""
         rows = slice(max(self._first_row(days - 1), 0), self._row + 1)
-        values = getattr(self._evidence.bars, field)[rows]
+        values = getattr(self._market.bars, field)[rows]
         if field != "volume":
-            values = values * (self._evidence.adjustment[rows] / self._evidence.adjustment[self._row])
+            values = values * (self._market.adjustment[rows] / self._market.adjustment[self._row])
         return _read_only(np.vstack([np.full((days - len(values), len(self.symbols)), np.nan), values]))
 
     def change(self, days: int) -> Floats:
         """The return over the last `days` trading days, dividends included."""
-        first, prices = self._first_row(days), self._evidence.bars.adj_close
+        first, prices = self._first_row(days), self._market.bars.adj_close
         return _read_only(prices[self._row] / (prices[first] if first >= 0 else np.nan) - 1)
 
     def volatility(self, days: int) -> Floats:
         """The root mean square of the daily log returns that the last `days` trading days hold."""
-        prices = self._evidence.bars.adj_close[max(self._first_row(days), 0) : self._row + 1]
+        prices = self._market.bars.adj_close[max(self._first_row(days), 0) : self._row + 1]
         squares = np.log(prices[1:] / prices[:-1]) ** 2
         count = (squares >= 0).sum(axis=0)
         return _read_only(np.sqrt(np.nansum(squares, axis=0) / np.where(count, count, np.nan)))
@@ -159,10 +175,10 @@ class Day:
 
         if values.ndim == 1:
             return pd.Series(values, index=self.symbols)
-        dates = self._evidence.bars.dates[: self._row + 1][-len(values) :]
+        dates = self._market.bars.dates[: self._row + 1][-len(values) :]
         return pd.DataFrame(values[-len(dates) :], index=pd.DatetimeIndex(dates), columns=self.symbols)
 
-    def _own(self, values: NDArray[Any]) -> NDArray[Any]:
+    def _configured_only(self, values: NDArray[Any]) -> NDArray[Any]:
         # The book lists the configured symbols first, then leftovers that are being sold.
         return _read_only(values[: len(self.symbols)])
 

@@ -10,13 +10,14 @@ import numpy as np
 
 from bot.core.errors import BadInput, suggest
 from bot.core.workers.executor import Executor, Failure
-from bot.portfolio.book import Book
-from bot.strategy.day import Day, ForecastNeeded, MarketView
+from bot.strategy.day import Day, ForecastNeeded, ForecastRequest, MarketView, Positions
 from bot.strategy.loader import StrategySpec
 from bot.strategy.strategy import StrategyResult, ask
 
 
 class Description(NamedTuple):
+    """A strategy's one-line summary and its settings, or why it cannot be loaded."""
+
     summary: str = ""
     settings: dict[str, Any] = {}  # noqa: RUF012 - never changed
     problem: str = ""
@@ -41,17 +42,19 @@ def check(specs: Sequence[StrategySpec], models: Collection[str], executor: Exec
             raise BadInput(f"config/bot.toml: strategies.{spec.name}: no model '{model}'. {suggest(model, models)}")
 
 
-def answers(
-    questions: Sequence[tuple[StrategySpec, Book]],
-    evidence: MarketView,
+def ask_in_worker(
+    spec: StrategySpec,
+    market: MarketView,
+    book: Positions,
+    *,
+    is_first: bool,
     executor: Executor,
     seconds: float,
     stop: Event,
-) -> list[StrategyResult | str]:
-    """Each strategy's answer for its book on the last day of `evidence`, or the name of a model that it needs."""
-    outcomes = dict(executor.map(_answer, [(spec, book, evidence) for spec, book in questions], seconds, stop))
-    ordered = (outcomes[index] for index in range(len(questions)))
-    return [StrategyResult(failure=outcome.reason) if isinstance(outcome, Failure) else outcome for outcome in ordered]
+) -> StrategyResult | ForecastRequest:
+    """The strategy's weights on the last day of `market`, or the forecast that it needs before it can give them."""
+    ((_, outcome),) = executor.map(_ask, [(spec, market, book, is_first)], seconds, stop)
+    return StrategyResult(failure=outcome.reason) if isinstance(outcome, Failure) else outcome
 
 
 def describe_in_worker(spec: StrategySpec) -> Description:
@@ -63,10 +66,9 @@ def describe_in_worker(spec: StrategySpec) -> Description:
     return Description((type(strategy).__doc__ or "").strip().split("\n")[0], strategy.model_dump(mode="json"))
 
 
-def _answer(spec: StrategySpec, book: Book, evidence: MarketView) -> StrategyResult | str:
-    is_first = book.rule != spec.rule(evidence.bars.symbols)
+def _ask(spec: StrategySpec, market: MarketView, book: Positions, is_first: bool) -> StrategyResult | ForecastRequest:
     try:
         with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
-            return ask(spec.build(), Day(evidence, len(evidence.bars.dates) - 1, book, is_first))
+            return ask(spec.build(), Day(market, len(market.bars.dates) - 1, book, is_first))
     except ForecastNeeded as needed:
-        return needed.need.model
+        return needed.request

@@ -1,6 +1,5 @@
 """The Strategy base class, and asking one for its weights."""
 
-import traceback
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -8,12 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from bot.core.arrays import Flags, Floats
-from bot.core.errors import some
+from bot.core.errors import short_list
 from bot.core.names import canonical_symbol
 from bot.core.settings import Settings
+from bot.core.user_code import describe_error
 from bot.strategy.day import Day
-
-__all__ = ["Day", "Strategy", "StrategyResult", "Weights", "ask", "explain"]
 
 Weights = Floats | Mapping[str, float]
 
@@ -35,20 +33,13 @@ class StrategyResult(NamedTuple):
 
 
 def ask(strategy: Strategy, day: Day) -> StrategyResult:
+    """Call `decide` and check what it returns. Raises only ForecastNeeded."""
     try:
         # A copy, so that nothing carries over from day to day: the service could not keep it across a restart.
         weights = _as_array(strategy.model_copy(deep=True).decide(day), day)
         return StrategyResult(weights, day.tradable)
     except (Exception, SystemExit) as error:  # noqa: BLE001 - the user's code may raise anything
-        return StrategyResult(failure=explain(error))
-
-
-def explain(error: BaseException) -> str:
-    """An error in one line, with its place in the strategy's file."""
-    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename.startswith("strategies/")]
-    place = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
-    kind = "" if isinstance(error, _BadWeights) else f"{type(error).__name__}: "
-    return f"{kind}{' '.join(str(error).split())[:300]}{place}"
+        return StrategyResult(failure=describe_error(error, with_type=not isinstance(error, _BadWeights)))
 
 
 class _BadWeights(Exception):
@@ -59,7 +50,7 @@ def _as_array(returned: Any, day: Day) -> Floats:
     if hasattr(returned, "items"):
         named = {canonical_symbol(str(symbol)): weight for symbol, weight in returned.items()}
         if unknown := named.keys() - set(day.symbols):
-            raise _BadWeights(f"it gave a weight to {some(sorted(unknown))}: unknown, not among the symbols")
+            raise _BadWeights(f"it gave a weight to {short_list(sorted(unknown))}: unknown, not among the symbols")
         returned = [named.get(symbol, 0.0) for symbol in day.symbols]
     if returned is None:
         raise _BadWeights("decide() returned None, not weights")
@@ -69,6 +60,6 @@ def _as_array(returned: Any, day: Day) -> Floats:
     weights = np.where(day.tradable, weights, 0.0)
     if not (weights.min() >= 0 and weights.max() < np.inf):
         bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
-        listed = some(f"{day.symbols[index]} = {weights[index]:.3g}" for index in bad)
+        listed = short_list(f"{day.symbols[index]} = {weights[index]:.3g}" for index in bad)
         raise _BadWeights(f"weights must not be NaN, infinite or negative, but {listed}")
     return weights

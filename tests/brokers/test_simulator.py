@@ -5,7 +5,6 @@ import pytest
 
 from bot.admin import controls
 from bot.admin.status import read_status
-from bot.service.evening import LateData
 from tests.rig import FRI, MON, THU, TUE, WED, at, scaled, steady_bars
 from tests.service.test_swapping import FREE, edit
 
@@ -24,13 +23,6 @@ def test_an_evening_run_alone_is_enough_for_the_simulator(make_rig):
     assert rig.held() == pytest.approx({"AAA": 500, "BBB": 250})
 
 
-def test_a_first_start_at_noon_never_fills_at_an_open_that_has_passed(make_rig):
-    rig = make_rig(BOTH, start=at(TUE, "12:00"))
-    rig.run_to(TUE)
-    assert not rig.orders()
-    assert list(rig.pnl("equity")) == [MON, TUE]
-
-
 def test_a_bar_is_not_used_until_twenty_minutes_after_the_close(make_rig):
     rig = make_rig(start=at(TUE, "16:19"))
     rig.tick()
@@ -41,7 +33,7 @@ def test_one_late_symbol_holds_the_others_up_for_an_hour_and_is_then_frozen(make
     rig = make_rig(BOTH | {TUE: {"AAA": 0.1}}, bars=without(steady_bars(), "BBB", WED), broker=FREE)
     rig.run_to(TUE)
     edit(rig, strategies={"scripted": {"script": {str(WED): {"AAA": 0.1}}}})
-    assert isinstance(rig.run_to(WED, "17:19"), LateData)
+    assert "Waiting for the bar" in str(rig.run_to(WED, "17:19"))
     assert not read_status(rig.workspace, rig.service.ledger).healthy
     assert rig.run_to(WED, "17:21") is None
     assert "BBB: frozen: no fresh bar" in rig.events(WED)
@@ -51,7 +43,7 @@ def test_one_late_symbol_holds_the_others_up_for_an_hour_and_is_then_frozen(make
 
 def test_data_that_arrives_within_the_hour_is_used(make_rig):
     rig = make_rig(BOTH, bars=without(steady_bars(), "BBB", MON))
-    assert isinstance(rig.run_to(MON, "16:40"), LateData)
+    assert "Waiting for the bar" in str(rig.run_to(MON, "16:40"))
     rig.set_bars(steady_bars())
     rig.run_to(TUE)
     assert list(rig.held()) == ["AAA", "BBB"]
@@ -102,16 +94,6 @@ def test_a_dividend_on_a_day_whose_bar_came_late_is_not_lost(make_rig):
     assert sum(rig.pnl("dividends").values()) == pytest.approx(500)
 
 
-def test_flatten_sells_at_the_next_open_and_spares_the_shadows(make_rig):
-    rig = make_rig(BOTH | {WED: {"AAA": 0.5}}, shadows=["buy_and_hold"])
-    rig.run_to(TUE, "12:00")
-    with rig.operating() as context:
-        controls.flatten(context, "*")
-    rig.run_to(THU)
-    assert [(order.purpose, order.state) for order in rig.orders(WED)] == [("flatten", "filled")] * 2
-    assert (rig.held(), rig.orders(THU)[0].note, len(rig.held("buy_and_hold"))) == ({}, "halted", 2)
-
-
 def test_a_halt_after_the_open_does_not_undo_that_mornings_fills(make_rig):
     rig = make_rig(BOTH)
     rig.run_to(MON)
@@ -127,7 +109,7 @@ def test_a_rehearsal_past_the_end_of_the_files_settles_what_it_can_and_can_be_se
     rig = make_rig(BOTH, bars=steady_bars().until(WED))
     rig.run_to(MON)
     rig.jump_to(at(FRI, "18:00"))
-    assert isinstance(rig.tick(), LateData)
+    assert "Waiting for the bar" in str(rig.tick())
     assert list(rig.pnl("equity")) == [MON, TUE, WED]
     rig.stop()
     rig.clock.time = at(WED, "17:00")

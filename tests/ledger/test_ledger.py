@@ -5,11 +5,12 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from bot.core.formats import NewerFormat
 from bot.core.workspace import Workspace
 from bot.ledger.database import LedgerError
 from bot.ledger.ledger import ledger_path, open_ledger
 from bot.ledger.queries.journal import Fact
-from bot.ledger.schema import VERSION, metadata
+from bot.ledger.schema import REVISION, metadata
 
 
 @pytest.fixture
@@ -20,7 +21,7 @@ def workspace(tmp_path):
 def test_the_migrations_build_the_schema(workspace):
     with open_ledger(workspace, create=True) as ledger:
         context = MigrationContext.configure(ledger.database.connection)
-        assert context.get_current_revision() == VERSION
+        assert context.get_current_revision() == str(REVISION)
         assert compare_metadata(context, metadata) == []
 
 
@@ -33,16 +34,16 @@ def test_reading_stores_nothing(workspace):
 def test_a_transaction_that_fails_leaves_nothing(workspace):
     with open_ledger(workspace, create=True) as ledger:
         with pytest.raises(ZeroDivisionError), ledger.transaction():
-            ledger.journal.set_fact(Fact.PROBLEM, "half done")
+            ledger.journal.set_fact(Fact.BROKER, "half done")
             raise ZeroDivisionError
-        assert ledger.journal.fact(Fact.PROBLEM) is None
+        assert ledger.journal.fact(Fact.BROKER) is None
 
 
 def test_a_ledger_from_a_newer_release_is_refused_untouched(workspace):
     with open_ledger(workspace, create=True), closing(sqlite3.connect(ledger_path(workspace))) as raw, raw:
         raw.execute("UPDATE alembic_version SET version_num = '999'")
     before = ledger_path(workspace).read_bytes()
-    with pytest.raises(LedgerError, match="newer paperbot"):
+    with pytest.raises(NewerFormat, match="newer paperbot"):
         open_ledger(workspace)
     assert ledger_path(workspace).read_bytes() == before
 

@@ -57,7 +57,7 @@ def test_a_frozen_symbol_keeps_its_shares_and_the_others_fit_around_it():
 
 
 def test_a_symbol_taken_out_of_the_config_is_sold():
-    book = book_of(0, AAA=5, EEE=5).over(["AAA"])
+    book = book_of(0, AAA=5, EEE=5).with_symbols(["AAA"])
     decision = decided(book, [0.5], has_bar=ALL[:1])
     assert (decision.symbols, decision.sell.tolist()) == (("AAA", "EEE"), [0, 5])
     assert decision.reasons[1] == Reason.REMOVED

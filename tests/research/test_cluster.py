@@ -7,7 +7,7 @@ from bot.core.workers.executor import Executor
 from bot.research.dataset import Selection
 from bot.research.evaluation.evaluate import evaluate
 from bot.research.tuning.tune import tune
-from tests.research.cluster import dask_cluster
+from tests.fakes.dask_cluster import dask_cluster
 from tests.support import make_workspace, random_bars
 
 MODEL = "classic_multiday_5"

@@ -29,13 +29,12 @@ def test_a_broken_url_does_not_hold_up_the_others(inbox):
 
 
 @pytest.mark.parametrize("status", [500, None])
-def test_a_failing_or_silent_service_gives_false_and_logs_no_url(inbox, status, caplog, capfd, monkeypatch):
-    monkeypatch.setattr(alerts, "TIMEOUT_SECONDS", 0.2)
+def test_a_failing_or_silent_service_gives_false_and_logs_no_url(inbox, status, caplog, capfd):
     caplog.set_level(logging.DEBUG)
     inbox.status = status
     failing = secrets(f"{inbox.alert_url}?rto=1", ping_url=inbox.ping_url)
-    assert not alerts.send_alert(failing, "paperbot", "hello")
-    assert not alerts.ping(failing)
+    assert not alerts.send_alert(failing, "paperbot", "hello", timeout=0.2)
+    assert not alerts.ping(failing, timeout=0.2)
     assert inbox.pings == 1
     assert TOKEN not in caplog.text + "".join(capfd.readouterr())
 

@@ -30,15 +30,19 @@ def stored(rig):
 def test_a_step_run_twice_adds_nothing_and_cached_models_train_nothing_after_a_dividend(make_rig):
     forecast = {"models": ["ensemble"], "retrain_days": 1000}
     rig = make_rig(bars=BARS, strategy="consensus", forecast=forecast, models={"lstm": TINY, "gru": TINY})
-    for day, time in ((MON, "17:00"), (TUE, "10:00"), (TUE, "17:00")):
+    evening = ("refresh", "score", "train", "forecast", "decide", "publish")
+    for day, time, step in (
+        *((MON, "17:00", each) for each in evening),
+        (TUE, "10:00", "trade"),
+        (TUE, "17:00", "score"),
+    ):
         rig.run_to(day, time)
         before = stored(rig)
         rig.stop()
-        # As after a kill just before the step was marked as done.
+        # As after a kill just before each step was marked as done.
         with closing(sqlite3.connect(ledger_path(rig.workspace))) as ledger, ledger:
-            ledger.execute(
-                "DELETE FROM steps WHERE day = ? AND step = ?", (str(day), ("evening", "morning")[time < "12"])
-            )
+            unfinished = "UPDATE steps SET outcome = 'running', ended_at = NULL WHERE step = ?"
+            ledger.execute(unfinished, [step])
         assert rig.tick() is None
         assert stored(rig) == before
     files = set((rig.workspace.state / "models").iterdir())

@@ -13,16 +13,25 @@ import pytest
 
 from tests.rig import at
 from tests.service.networks import rig_with_networks
-from tests.support import command, random_bars
+from tests.support import random_bars
 
 DAYS = int(os.environ.get("PAPERBOT_SOAK_DAYS", 23))
 SETTLED_DAY = 20
 # A rehearsal draws report.html only at its end. In real time it is drawn at every step, and so it is here.
 DRAWING_DAILY = """
-from bot.cli.main import main
-from bot.service.publishing import Publisher
-Publisher.html = property(lambda self: True, lambda self, value: None)
-main()
+import sys
+from datetime import datetime
+from pathlib import Path
+from bot.core.clock import FastClock
+from bot.core.workspace import Workspace
+from bot.service.scheduler import keep_running, running
+from bot.service.service_log import start_logging
+import bot.cli.main
+
+start, until = map(datetime.fromisoformat, sys.argv[2:])
+start_logging(clock := FastClock(start))
+with running(Workspace(Path(sys.argv[1])), clock) as service:
+    sys.exit(keep_running(service, until, draw_daily=True))
 """
 
 
@@ -32,8 +41,8 @@ def test_it_ends_reconciled_to_the_cent_in_small_and_steady_memory(tmp_path, cal
     rig = rig_with_networks(tmp_path, calendar_cache, alpaca, bars)
     alpaca.account.position_lag = 10
     alpaca.fail_at_random(0.2)
-    times = ("--now", at(days[0], "16:30").isoformat(), "--until", at(days[-1], "20:00").isoformat())
-    arguments = [sys.executable, "-c", DRAWING_DAILY, *command(rig.workspace, "run", *times)[3:]]
+    times = (at(days[0], "16:30").isoformat(), at(days[-1], "20:00").isoformat())
+    arguments = [sys.executable, "-c", DRAWING_DAILY, rig.workspace.root, *times]
     resident = {}  # the most on each day, in MB
 
     def measure(request):

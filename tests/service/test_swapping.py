@@ -1,4 +1,5 @@
 import os
+from datetime import timedelta
 
 import pytest
 import tomlkit
@@ -7,11 +8,13 @@ from bot.admin import controls
 from bot.admin.dry_run import dry_run
 from bot.admin.status import read_status
 from bot.core.errors import BadInput
+from bot.core.workspace import starter_files
 from bot.ledger.queries.journal import Fact
-from tests.rig import FRI, MON, THU, TUE, WED, at
+from tests.rig import FRI, MON, THU, TUE, WED, at, scaled, steady_bars
 from tests.support import paperbot, strategy_source, table
 
 HALF_AAA = {MON: {"AAA": 0.5}}
+WEEK = timedelta(7)
 FREE = {"cost_bps": 0}
 
 
@@ -37,7 +40,7 @@ def traded(rig, day, name="account"):
     return [(order.side, order.symbol, round(order.filled_quantity)) for order in rig.orders(day, name)]
 
 
-@pytest.mark.parametrize("off_until", [None, "09:45", "17:00"])
+@pytest.mark.parametrize("off_until", [None, "09:29"])
 def test_an_evening_edit_trades_the_difference_next_morning(make_rig, off_until):
     rig = make_rig(HALF_AAA, broker=FREE)
     rig.run_to(TUE, "20:00")
@@ -72,18 +75,65 @@ def test_an_edit_after_the_open_waits_for_the_evening(make_rig):
     assert (traded(rig, TUE), traded(rig, WED)) == ([("buy", "AAA", 500)], [("buy", "BBB", 250)])
 
 
-@pytest.mark.parametrize(("saved", "bought"), [("08:00", ["AAA", "BBB"]), ("09:40", ["AAA"])])
-def test_in_real_time_the_files_own_time_says_whether_an_edit_came_before_the_open(make_rig, saved, bought):
-    rig = make_rig(HALF_AAA)
-    rig.clock.rehearsal = False
+@pytest.mark.parametrize("started", ["09:45", "17:00"])
+def test_an_edit_read_after_the_open_cannot_undo_what_the_simulator_filled_there(make_rig, started):
+    rig = make_rig(HALF_AAA, broker=FREE)
     rig.run_to(MON)
     rig.stop()
     swap(rig)
-    for path in (rig.workspace.config_file, *rig.workspace.strategies.iterdir()):
-        os.utime(path, (at(TUE, saved).timestamp(),) * 2)
-    rig.jump_to(at(TUE, "09:45"))
+    rig.jump_to(at(TUE, started))
+    rig.run_to(WED)
+    assert (traded(rig, TUE), traded(rig, WED)) == ([("buy", "AAA", 500)], [("buy", "BBB", 250)])
+
+
+def test_at_alpaca_an_edit_replaces_a_decision_until_its_orders_are_sent(make_rig, alpaca):
+    rig = make_rig({MON: {"AAA": 1}}, alpaca)
+    rig.run_to(MON)
+    rig.stop()
+    swap(rig)
+    rig.jump_to(at(TUE, "11:00"))
     rig.run_to(TUE)
-    assert [order.symbol for order in rig.orders(TUE)] == bought
+    assert rig.held() == {"AAA": 500, "BBB": 250}
+
+
+@pytest.mark.parametrize("is_rehearsal", [True, False])
+def test_a_swap_made_while_the_service_was_off_never_trades_in_the_past(make_rig, is_rehearsal):
+    """The owner sees a fall of a third, swaps to cash, and dates the files before the fall."""
+    bars = scaled(steady_bars(), "AAA", 0.9, THU)
+    bars = scaled(scaled(bars, "AAA", 0.85, FRI), "AAA", 0.664 / 0.9 / 0.85, MON + WEEK)
+    rig = make_rig({MON: {"AAA": 1}}, bars=bars, broker=FREE)
+    rig.clock.rehearsal = is_rehearsal
+    rig.run_to(TUE)
+    rig.stop()
+    write(rig, "cash", "return {}")
+    edit(rig, strategy="cash")
+    for path in (rig.workspace.config_file, *rig.workspace.strategies.iterdir()):
+        os.utime(path, (at(TUE, "20:00").timestamp(),) * 2)
+    rig.jump_to(at(TUE + WEEK, "17:00"))
+    rig.run_to(WED + WEEK)
+    assert rig.pnl("equity")[WED + WEEK] == pytest.approx(66_400)
+    assert [(order.day, order.side) for order in rig.orders()] == [(TUE, "buy"), (WED + WEEK, "sell")]
+    assert "cash" not in (rig.workspace.logs / "daily" / f"{TUE}.md").read_text().replace("in cash", "")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "rebalances"),
+    [
+        ("Buy equal amounts once, and never rebalance.", "Just hold.", False),
+        ('    """Buy equal amounts once, and never rebalance."""\n', "", False),
+        ("import numpy as np\n", '"""My copy."""\n\nimport numpy as np  # arrays\n', False),
+        ("day.history(5)", "day.history(6)", True),
+    ],
+)
+def test_only_an_edit_to_the_code_makes_a_new_strategy_version(make_rig, old, new, rebalances):
+    rig = make_rig(bars=scaled(steady_bars(), "BBB", 1.3, WED), strategy="buy_and_hold")
+    source = (starter_files() / "strategies" / "buy_and_hold.py").read_text()
+    assert old in source
+    rig.run_to(WED)
+    (rig.workspace.strategies / "buy_and_hold.py").write_text(source.replace(old, new))
+    rig.run_to(FRI)
+    assert bool(rig.orders(THU) + rig.orders(FRI)) == rebalances
+    assert len(table(rig.workspace, "pnl", "--by", "strategy")) == 1 + rebalances
 
 
 def test_an_edit_to_the_strategys_file_counts_too(make_rig):

@@ -3,11 +3,13 @@
 import resource
 import threading
 from contextlib import ExitStack, contextmanager, suppress
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
+import time_machine
 import tomlkit
 
 from bot.service.scheduler import keep_running
@@ -83,26 +85,20 @@ def test_a_clock_set_back_repeats_nothing(make_rig, alpaca, back_to):
 
 
 @pytest.mark.parametrize("jump", [-WEEK, WEEK])
-def test_the_scheduler_keeps_ticking_after_the_wall_clock_jumps(make_rig, monkeypatch, jump):
+def test_the_scheduler_keeps_ticking_after_the_wall_clock_jumps(make_rig, jump):
     service, ticks = make_rig().service, []
-
-    class Jumped(datetime):
-        @classmethod
-        def now(cls, zone=None):
-            return datetime.now(zone) + jump * bool(ticks)
 
     def tick():
         ticks.append(None)
+        if len(ticks) == 1:
+            wall_clock.shift(jump)
         if len(ticks) == 5:
             service.context.clock.stop.set()
 
-    for module in ("bot.service.scheduler", "apscheduler.schedulers.base"):
-        monkeypatch.setattr(f"{module}.datetime", Jumped)
-    monkeypatch.setattr("bot.service.scheduler.TICK_SECONDS", 0.02)
-    monkeypatch.setattr(service, "tick", tick)
     give_up = threading.Timer(30, service.context.clock.stop.set)
     give_up.start()
-    keep_running(service)
+    with time_machine.travel(datetime.now(UTC)) as wall_clock:
+        keep_running(SimpleNamespace(context=service.context, tick=tick), tick_seconds=0.02)
     give_up.cancel()
     assert len(ticks) >= 5
 

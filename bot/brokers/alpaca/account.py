@@ -1,4 +1,4 @@
-"""Alpaca behind the Desk interface."""
+"""An Alpaca paper account behind the Broker interface."""
 
 from datetime import date
 
@@ -6,16 +6,16 @@ from bot.brokers.alpaca.client import AlpacaClient, Json, Position
 from bot.brokers.alpaca.placement import OrderPlacer
 from bot.brokers.alpaca.reconciling import Reconciliation, Statement, payouts_from
 from bot.brokers.alpaca.trading import FILL_WAIT_SECONDS, SAME_SHARES, WRONG_CLOCK, Rebalancing, own_shares
-from bot.brokers.broker import DayActivity, TradingDay, flatten_orders
-from bot.core.errors import BadInput, BotError, some
+from bot.brokers.broker import BrokerContext, DayActivity, SettlementDay
+from bot.brokers.planning import flatten_orders
+from bot.core.errors import BadInput, BotError, short_list
 from bot.ledger.queries.book_store import StoredBook
 from bot.ledger.queries.journal import EVERYTHING
-from bot.portfolio.orders import UNSENT, Order, State
-from bot.service.context import Context
+from bot.portfolio.orders import UNSENT, Order, OrderState
 
 
 class AlpacaBroker:
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: BrokerContext) -> None:
         self._context = context
         self._api = AlpacaClient(context.config.broker, context.workspace.secrets().alpaca_keys(), context.clock)
         self._account = self._api.account()
@@ -34,8 +34,8 @@ class AlpacaBroker:
     def trade(self, stored: StoredBook, day: date) -> None:
         Rebalancing(self._context, self._api, stored, day).trade()
 
-    def collect(self, stored: StoredBook) -> None:
-        context, day = self._context, self._context.market.last_complete_day()
+    def fetch_statement(self, stored: StoredBook) -> None:
+        context, day = self._context, self._context.calendar.last_complete(self._context.clock.now())
         # On a clock that runs ahead, the vendor's unfinished bar would pass for the close.
         if not context.clock.rehearsal and self._api.hours().now < context.calendar.close(day):
             raise BotError(WRONG_CLOCK)
@@ -45,7 +45,7 @@ class AlpacaBroker:
         self._statement = Statement(self._api.positions(), self._dividends(stored, day))
 
     def _dividends(self, stored: StoredBook, day: date) -> list[Json] | None:
-        """They only turn a correction back into cash, which can wait for another evening."""
+        """None if they cannot be read. They only turn a correction back into cash, which can wait for a day."""
         try:
             return self._api.dividends_since(payouts_from(stored))
         except BotError as error:
@@ -54,8 +54,8 @@ class AlpacaBroker:
             )
             return None
 
-    def dealings(self, stored: StoredBook, today: TradingDay) -> DayActivity:
-        return Reconciliation(self._context, stored, today, self._statement).dealings()
+    def day_activity(self, stored: StoredBook, today: SettlementDay) -> DayActivity:
+        return Reconciliation(self._context, stored, today, self._statement).day_activity()
 
     def equity(self, stored: StoredBook) -> float | None:
         equity = self._account.get("equity")
@@ -67,12 +67,12 @@ class AlpacaBroker:
         chosen = [order for order in orders.pending() if symbol in (order.symbol, EVERYTHING)]
         unsent = [order for order in chosen if order.state in UNSENT]
         for order in unsent:
-            order.end(State.SKIPPED, "halted")
+            order.end(OrderState.SKIPPED, "halted")
         self._context.ledger.orders.save(*unsent)
-        working = [order for order in chosen if order.state == State.OPEN]
+        working = [order for order in chosen if order.state == OrderState.OPEN]
         orders.cancel(working, FILL_WAIT_SECONDS)
         if left := [order.symbol for order in orders.working() if symbol in (order.symbol, EVERYTHING)]:
-            raise BotError(f"Alpaca has not yet canceled the orders for {some(left)}. Run the command again.")
+            raise BotError(f"Alpaca has not yet canceled the orders for {short_list(left)}. Run the command again.")
         return working
 
     def flatten(self, stored: StoredBook, symbol: str) -> list[Order]:

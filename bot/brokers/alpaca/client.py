@@ -17,7 +17,7 @@ from bot.core.clock import Clock
 from bot.core.config import PAPER_URL, BrokerSettings
 from bot.core.errors import BadInput, BotError
 from bot.core.secrets import redact
-from bot.market.sources.alpaca_sdk import restrain
+from bot.market.sources.alpaca_sdk import configure_client
 from bot.portfolio.orders import Order
 
 REQUESTS_A_MINUTE = 190  # Alpaca allows 200
@@ -63,7 +63,7 @@ class AlpacaClient:
         self._is_stand_in = settings.url != PAPER_URL
         # Raw answers, since the SDK's models reject a whole list for one new enum value.
         self._client: Any = TradingClient(*keys, paper=True, raw_data=True, url_override=settings.url)
-        restrain(self._client, settings.timeout_seconds, is_stand_in=self._is_stand_in)
+        configure_client(self._client, settings.timeout_seconds, is_stand_in=self._is_stand_in)
         self._client._session.hooks["response"].append(self._read_rate_limit)
 
     def account(self) -> Json:

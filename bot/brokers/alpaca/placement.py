@@ -7,19 +7,19 @@ from datetime import date, timedelta
 from loguru import logger
 
 from bot.brokers.alpaca.client import TRIES, AlpacaClient, Json, Refused, Unanswered
+from bot.brokers.broker import BrokerContext
 from bot.core.config import ACCOUNT
 from bot.ledger.queries.book_store import StoredBook
-from bot.portfolio.orders import AT_BROKER, UNSENT, Order, State
-from bot.service.context import Context
+from bot.portfolio.orders import AT_BROKER, UNSENT, Order, OrderState
 
 # Any other status, known or not, may still change.
-_ENDED = (State.FILLED, State.CANCELED, State.EXPIRED, State.REJECTED, State.REPLACED)
-_FINDABLE_SECONDS = 1.0
-_FEW = 3
+_ENDED = (OrderState.FILLED, OrderState.CANCELED, OrderState.EXPIRED, OrderState.REJECTED, OrderState.REPLACED)
+_FINDABLE_SECONDS = 1.0  # a new order can take this long to show when it is looked up
+_MOST_SINGLE_LOOKUPS = 3  # with more orders to watch, one request for the whole list is cheaper
 
 
 class OrderPlacer:
-    def __init__(self, context: Context, api: AlpacaClient, stored: StoredBook) -> None:
+    def __init__(self, context: BrokerContext, api: AlpacaClient, stored: StoredBook) -> None:
         self._context, self._api, self._stored = context, api, stored
         self._record = context.ledger.orders
         self.ids = context.order_ids(stored.id)
@@ -53,18 +53,18 @@ class OrderPlacer:
             if order.state in AT_BROKER and order.client_id not in listed:
                 self._look_up(order)
 
-    def send(self, order: Order, obstacle: Callable[[Order], str]) -> None:
+    def send(self, order: Order, reason_to_skip: Callable[[Order], str]) -> None:
         """Leaves the order placed, rejected or skipped, or raises with it UNKNOWN or READY.
 
-        `obstacle` says why it must not go, and is asked before every try: a laptop can sleep between two.
+        `reason_to_skip` is asked before every try, since a laptop can sleep past the close between two of them.
         """
         for tried in range(TRIES):
             self._context.clock.check_stop()
-            if why_not := obstacle(order):
-                order.end(State.SKIPPED, why_not)
+            if why_not := reason_to_skip(order):
+                order.end(OrderState.SKIPPED, why_not)
                 self._record.save(order)
                 return
-            order.state = State.UNKNOWN
+            order.state = OrderState.UNKNOWN
             self._record.save(order)
             try:
                 self._record.save(*self._updated(order, self._api.submit(order)))
@@ -91,7 +91,7 @@ class OrderPlacer:
                 return
             clock.sleep(pause)
             waited, pause = waited + pause, min(pause * 2, 5)
-            if len(working) > _FEW:
+            if len(working) > _MOST_SINGLE_LOOKUPS:
                 self.sync()
             else:
                 for order in working:
@@ -106,13 +106,13 @@ class OrderPlacer:
     def give_up_unsent(self, until: date, note: str) -> None:
         unsent = [each for each in self.pending() if each.state in UNSENT and each.day <= until]
         for order in unsent:
-            order.end(State.SKIPPED, note)
+            order.end(OrderState.SKIPPED, note)
         self._record.save(*unsent)
 
     def _reject(self, order: Order, refusal: Refused, maybe_placed: bool) -> None:
         # An earlier try that landed late can be the very reason for this refusal.
         if not (maybe_placed and self._look_up(order)):
-            order.end(State.REJECTED, str(refusal))
+            order.end(OrderState.REJECTED, str(refusal))
             with self._context.ledger.transaction():
                 self._record.save(order)
                 self._warn(order, str(refusal))
@@ -121,28 +121,30 @@ class OrderPlacer:
         self._context.note(order.day, "warning", f"{order.symbol}: {order.side} order: {text}", ACCOUNT)
 
     def _look_up(self, order: Order) -> bool:
+        """Bring the order up to date from Alpaca. Returns whether Alpaca has it."""
         if answer := self._api.order_by_client_id(order.client_id):
             self._record.save(*self._updated(order, answer))
-        elif order.state == State.UNKNOWN:
+        elif order.state == OrderState.UNKNOWN:
             # Sending it again is safe: the id is the same, so Alpaca would refuse a second copy.
-            order.state = State.READY
+            order.state = OrderState.READY
             self._record.save(order)
         return answer is not None
 
     def _updated(self, order: Order, answer: Json) -> list[Order]:
         """The order as Alpaca has it, and after it any order that has replaced it."""
         status, before = answer.get("status"), order.state
-        # An answer can be older than the last. But a refusal of one try says nothing of another that arrived.
+        # An answer can be out of date, so it does not reopen an order that has ended. The exception is an order that
+        # ended here with no broker id: one try was refused, and this answer shows that another try arrived.
         if before not in _ENDED or status in _ENDED or order.broker_id is None:
-            order.state = State(status) if status in _ENDED else State.OPEN
+            order.state = OrderState(status) if status in _ENDED else OrderState.OPEN
         if order.broker_id is None:
             order.broker_id, order.note = answer["id"], ""
             order.quantity, order.amount = _number(answer.get("qty")), _number(answer.get("notional"))
         if (filled := _number(answer.get("filled_qty"))) and (price := _number(answer.get("filled_avg_price"))):
             order.filled_quantity, order.fill_price = filled, price
         elif filled or status == "filled":  # not ended for us until the fill can be read
-            order.state = State.OPEN
-        if order.state != before and order.state in (State.EXPIRED, State.REJECTED):
+            order.state = OrderState.OPEN
+        if order.state != before and order.state in (OrderState.EXPIRED, OrderState.REJECTED):
             asked = f" of {order.quantity:g}" if order.quantity else ""
             order.note = f"{order.state} at Alpaca with {order.filled_quantity:g}{asked} shares filled"
             self._warn(order, order.note)

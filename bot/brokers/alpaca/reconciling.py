@@ -8,13 +8,13 @@ import numpy as np
 
 from bot.brokers.alpaca.client import Json, Position
 from bot.brokers.alpaca.trading import SAME_SHARES
-from bot.brokers.broker import DayActivity, TradingDay, book_entry
+from bot.brokers.broker import BrokerContext, DayActivity, SettlementDay
+from bot.brokers.planning import book_entry
 from bot.core.arrays import Floats
 from bot.ledger.queries.book_store import StoredBook
 from bot.portfolio.book import Fills
 from bot.portfolio.orders import Order, Purpose
 from bot.portfolio.simulated_fills import DAYS_UNTIL_DELISTED
-from bot.service.context import Context
 
 # A fill this far from the last close, on a day with no usable bar, may be on a new share basis.
 _SUSPECT_MOVE = 1.2
@@ -30,12 +30,14 @@ class Statement:
 
 
 def payouts_from(stored: StoredBook) -> date:
-    """Records can arrive late, so each look goes some days back."""
+    """The first day whose dividend payments to ask for. Alpaca can list one late, so this goes some days back."""
     return max(stored.day - _PAYOUT_OVERLAP, stored.started)
 
 
 class Reconciliation:
-    def __init__(self, context: Context, stored: StoredBook, today: TradingDay, statement: Statement) -> None:
+    """One day of one book, compared with the broker's statement."""
+
+    def __init__(self, context: BrokerContext, stored: StoredBook, today: SettlementDay, statement: Statement) -> None:
         self._context, self._stored, self._today, self._statement = context, stored, today, statement
         self._book = stored.book
         self._column = {symbol: index for index, symbol in enumerate(self._book.symbols)}
@@ -44,7 +46,7 @@ class Reconciliation:
         self._fills = Fills.none(len(self._column))
         self._owners: dict[str, float] = dict(stored.at_broker.get("owners", {}))
 
-    def dealings(self) -> DayActivity:
+    def day_activity(self) -> DayActivity:
         pending = self._context.ledger.orders.pending(self._stored.id)
         unpaid = self._today.dividends + self._unapplied_splits(pending)
         self._book_fills(pending)
@@ -63,7 +65,7 @@ class Reconciliation:
             old = float(self._book.shares[index]) / ratio
             traded = sum(order.sign * order.unbooked_quantity for order in pending if order.symbol == symbol)
             before, held = old + self._owners.get(symbol, 0.0), self._held(symbol) - traded
-            if abs(held - before * ratio) < abs(held - before):
+            if abs(held - before * ratio) < abs(held - before):  # the broker did apply it
                 self._owners[symbol] = self._owners.get(symbol, 0.0) * ratio
                 continue
             missing = old * (ratio - 1)
@@ -88,13 +90,13 @@ class Reconciliation:
             booked.append(order)
         self._context.ledger.orders.save(*booked)
         if any((order.day, order.purpose) == (self._today.day, Purpose.TRADE) for order in booked):
-            self._mark_decision_traded()
+            self._mark_decision_ordered()
 
-    def _mark_decision_traded(self) -> None:
+    def _mark_decision_ordered(self) -> None:
         """A restored ledger may hold the decision behind these fills as one still to be traded."""
         decisions = self._context.ledger.decisions
-        if (made := decisions.latest(self._stored.id, self._stored.day)) and not made.traded:
-            decisions.mark_traded(made.id)
+        if (made := decisions.latest(self._stored.id, self._stored.day)) and not made.ordered:
+            decisions.mark_ordered(made.id)
 
     def _take_in_oversold(self) -> None:
         """A ledger restored from before an `adopt` finds sales of shares that it never had. They are no profit."""
@@ -107,8 +109,8 @@ class Reconciliation:
     def _compare_positions(self, unsettled: Sequence[Order]) -> None:
         """The broker's extra shares are the owner's. Shares that it no longer holds leave the book at the close."""
         shares = self._book.shares + self._fills.bought - self._fills.sold
-        in_flux = {order.symbol for order in unsettled if order.unbooked_quantity or order.day >= self._today.day}
-        for symbol in sorted({*self._statement.positions, *self._book.symbols, *self._owners} - in_flux):
+        has_orders = {order.symbol for order in unsettled if order.unbooked_quantity or order.day >= self._today.day}
+        for symbol in sorted({*self._statement.positions, *self._book.symbols, *self._owners} - has_orders):
             index = self._column.get(symbol)
             own, held = 0.0 if index is None else float(shares[index]), self._held(symbol)
             if index is not None and own and self._awaits_bar[index]:
@@ -146,7 +148,9 @@ class Reconciliation:
         return np.clip(paid, 0, np.maximum(owed, 0))
 
     def _add(self, index: int, shares: float, value: float) -> None:
-        counts, values = self._fills[:2] if shares > 0 else self._fills[2:4]
+        """Add a purchase, or for negative `shares` a sale, to the day's fills."""
+        fills = self._fills
+        counts, values = (fills.bought, fills.bought_value) if shares > 0 else (fills.sold, fills.sold_value)
         counts[index] += abs(shares)
         values[index] += abs(value)
 

@@ -10,23 +10,22 @@ import numpy as np
 
 from bot.brokers.alpaca.client import AlpacaClient, Position, Unanswered
 from bot.brokers.alpaca.placement import OrderPlacer
-from bot.brokers.broker import record_plan
+from bot.brokers.broker import BrokerContext, MarketClosed
+from bot.brokers.planning import record_orders, unordered_decision
 from bot.core.errors import BotError
 from bot.ledger.queries.book_store import StoredBook
-from bot.ledger.queries.journal import Fact
 from bot.market.timetable import trading_ends
 from bot.portfolio.book import DUST
-from bot.portfolio.orders import UNSENT, Order, Purpose, Side, State
+from bot.portfolio.orders import UNSENT, Order, OrderState, Purpose, Side
 from bot.portfolio.sizing import fit_to_cash
-from bot.service.context import Context
 
 SELL_WAIT_SECONDS = 60
 FILL_WAIT_SECONDS = 15
 LAG_SECONDS = 12  # positions and cash can trail a fill by 10 s
-LIMIT_MARGIN = 0.02
+LIMIT_MARGIN = 0.02  # a buy of whole shares has its limit this far above the last close
 MOST_ASSET_LOOKUPS = 50
-MOST_UNANSWERED = 2  # orders; more means that the broker is down
-SAME_SHARES = 1e-6
+MOST_UNANSWERED = 2  # after this many orders get no answer, the broker is taken to be down
+SAME_SHARES = 1e-6  # share counts that differ by less than this are equal
 WRONG_CLOCK = "This machine's clock disagrees with Alpaca's, so the bot waits. `paperbot doctor` shows by how much."
 
 
@@ -39,7 +38,9 @@ def own_shares(stored: StoredBook, pending: Sequence[Order]) -> dict[str, float]
 
 
 class Rebalancing:
-    def __init__(self, context: Context, api: AlpacaClient, stored: StoredBook, day: date) -> None:
+    """One book's trading on one day."""
+
+    def __init__(self, context: BrokerContext, api: AlpacaClient, stored: StoredBook, day: date) -> None:
         self._context, self._api, self._stored, self._day = context, api, stored, day
         self._ledger = context.ledger
         self.orders = OrderPlacer(context, api, stored)
@@ -47,12 +48,12 @@ class Rebalancing:
     def trade(self) -> None:
         self.orders.sync()
         self.orders.give_up_unsent(self._stored.day, "the trading day ended first")
-        if not self._is_open():
-            return
+        self._check_market_is_open()
         self.orders.cancel([order for order in self.orders.pending() if self._is_unwanted(order)], FILL_WAIT_SECONDS)
         positions = self._api.positions()
         self._report_differences(positions)
-        record_plan(self._context, self._stored, self._day, State.PLANNED, self._ledger.journal.halted())
+        if made := unordered_decision(self._context, self._stored, self._day):
+            record_orders(self._context, made, OrderState.PLANNED, self._ledger.journal.halted())
         self.sell(self._unsent("sell"), positions)
         self.orders.wait([order for order in self.orders.working() if order.side == "sell"], SELL_WAIT_SECONDS)
         self._size_buys()
@@ -66,15 +67,15 @@ class Rebalancing:
         for order in sells:
             wanted = min(order.quantity or math.inf, own.get(order.symbol, 0.0))
             available = positions.get(order.symbol, Position()).available
-            order.state, order.quantity = State.READY, round(min(wanted, available), 9)
+            order.state, order.quantity = OrderState.READY, round(min(wanted, available), 9)
             if available < wanted - SAME_SHARES:
                 order.note = f"the broker has only {max(available, 0):g} shares free"
             if order.quantity <= 0:
-                order.end(State.SKIPPED, order.note or "nothing held")
+                order.end(OrderState.SKIPPED, order.note or "nothing held")
             elif order.symbol in whole:
                 _in_whole_shares(order)
         self._ledger.orders.save(*sells)
-        self._send([order for order in sells if order.state == State.READY], "sell")
+        self._send([order for order in sells if order.state == OrderState.READY], "sell")
 
     def settled_positions(self) -> dict[str, Position]:
         """The broker's positions, once they have had time to show the latest fills."""
@@ -84,30 +85,28 @@ class Rebalancing:
         self._context.clock.sleep(LAG_SECONDS)
         return self._api.positions()
 
-    def _is_open(self) -> bool:
+    def _check_market_is_open(self) -> None:
         """A closed market would queue the orders. The broker may know of a closure that the calendar does not."""
         context, hours = self._context, self._api.hours()
         if not context.clock.rehearsal and context.calendar.today(hours.now) != self._day:
             raise BotError(WRONG_CLOCK)
         if hours.is_open:
-            return True
+            return
         if hours.next_open and hours.next_open < trading_ends(context.calendar, self._day):
             raise BotError(f"Alpaca's clock says that the market is closed until {hours.next_open}. Trading waits.")
-        self._ledger.journal.set_fact(Fact.CLOSED_DAY, self._day.isoformat())
-        context.note(self._day, "warning", "Alpaca's clock says that the market is closed today: no orders")
-        return False
+        raise MarketClosed("Alpaca's clock says that the market is closed today: no orders")
 
     def _is_unwanted(self, order: Order) -> bool:
         """Left over from an earlier day, or from a halt that could not reach the broker."""
-        is_working = order.state == State.OPEN and order.purpose == Purpose.TRADE
+        is_working = order.state == OrderState.OPEN and order.purpose == Purpose.TRADE
         return is_working and (order.day < self._day or self._ledger.journal.is_halted(order.symbol))
 
     def _report_differences(self, positions: Mapping[str, Position]) -> None:
         pending = self.orders.pending()
-        in_flux = {order.symbol for order in pending if order.state not in UNSENT}
+        has_orders = {order.symbol for order in pending if order.state not in UNSENT}
         for symbol, shares in own_shares(self._stored, pending).items():
             held = positions.get(symbol, Position()).shares
-            if symbol not in in_flux and held < shares - SAME_SHARES:
+            if symbol not in has_orders and held < shares - SAME_SHARES:
                 text = f"{symbol}: the ledger has {shares:g} shares and the broker {held:g}; the bot sells no more"
                 self._context.note(self._day, "warning", text, self._stored.name)
 
@@ -120,7 +119,7 @@ class Rebalancing:
 
     def _size_buys(self) -> None:
         """Fit all buys to the cash in one write, so that a restart midway goes on with the same amounts."""
-        buys = [order for order in self._unsent("buy") if order.state == State.PLANNED]
+        buys = [order for order in self._unsent("buy") if order.state == OrderState.PLANNED]
         if not buys:
             return
         positions = self._api.positions()
@@ -129,11 +128,11 @@ class Rebalancing:
         amounts = fit_to_cash(wanted, self._cash(float(wanted.sum())))
         whole = self._not_fractionable(buys, positions)
         for order, amount in zip(buys, amounts.tolist(), strict=True):
-            order.state, order.amount = State.READY, amount
+            order.state, order.amount = OrderState.READY, amount
             if order.symbol in short:
-                order.end(State.SKIPPED, "the account is short of it, and a buy would close that position")
+                order.end(OrderState.SKIPPED, "the account is short of it, and a buy would close that position")
             elif not amount:
-                order.end(State.SKIPPED, "no cash left")
+                order.end(OrderState.SKIPPED, "no cash left")
             elif order.symbol in whole:
                 _in_whole_shares(order)
         self._ledger.orders.save(*buys)
@@ -141,17 +140,20 @@ class Rebalancing:
     def _cash(self, wanted: float) -> float:
         """The bot's own cash, and no more than the account has: never buying power."""
         pending = self.orders.pending()
-        promised = [*self.orders.working(), *(order for order in pending if order.state == State.READY)]
+        promised = [*self.orders.working(), *(order for order in pending if order.state == OrderState.READY)]
         reserved = sum(_unspent(order) for order in promised if order.side == "buy")
         own = self._stored.book.cash - sum(order.sign * order.unbooked_value for order in pending) - reserved
-        there = float(self._api.account().get("cash") or 0) - reserved
-        if there < min(own, wanted) - 1 and any(order.side == "sell" and order.filled_quantity for order in pending):
+        in_account = float(self._api.account().get("cash") or 0) - reserved
+        if in_account < min(own, wanted) - 1 and any(
+            order.side == "sell" and order.filled_quantity for order in pending
+        ):
             self._context.clock.sleep(LAG_SECONDS)
-            there = float(self._api.account().get("cash") or 0) - reserved
-        return min(own, there)
+            in_account = float(self._api.account().get("cash") or 0) - reserved
+        return min(own, in_account)
 
     def _not_fractionable(self, orders: Sequence[Order], positions: Mapping[str, Position]) -> set[str]:
         """With many symbols to ask about, it costs fewer requests to let a refusal tell."""
+        # A fraction of a share in the account proves that a symbol is fractionable.
         unproven = [order.symbol for order in orders if positions.get(order.symbol, Position()).shares % 1 == 0]
         if len(unproven) > MOST_ASSET_LOOKUPS:
             return set()
@@ -167,7 +169,7 @@ class Rebalancing:
         failures = []
         for order in orders:
             try:
-                self.orders.send(order, partial(self._obstacle, busy))
+                self.orders.send(order, partial(self._reason_to_skip, busy))
             except Unanswered as failure:
                 failures.append(failure)
                 if len(failures) == MOST_UNANSWERED:
@@ -181,16 +183,16 @@ class Rebalancing:
         attempts = []
         for last in {(order.symbol, order.purpose): order for order in today if order.side == side}.values():
             is_fraction = last.quantity is None or last.quantity % 1 != 0
-            if last.state == State.REJECTED and is_fraction and "fractionable" in last.note:
+            if last.state == OrderState.REJECTED and is_fraction and "fractionable" in last.note:
                 order = self.orders.ids.order(last.day, last.symbol, side, last.purpose, last.attempt + 1)
-                order.state, order.quantity, order.amount = State.READY, last.quantity, last.amount
+                order.state, order.quantity, order.amount = OrderState.READY, last.quantity, last.amount
                 order.last_close, order.reason = last.last_close, last.reason
                 _in_whole_shares(order)
                 attempts.append(order)
         self._ledger.orders.save(*attempts)
-        return [order for order in attempts if order.state == State.READY]
+        return [order for order in attempts if order.state == OrderState.READY]
 
-    def _obstacle(self, busy: Collection[str], order: Order) -> str:
+    def _reason_to_skip(self, busy: Collection[str], order: Order) -> str:
         if order.symbol in busy:
             return "another order is still open"
         if order.purpose == Purpose.FLATTEN:
@@ -209,9 +211,10 @@ def _in_whole_shares(order: Order) -> None:
         order.quantity, order.amount = order.amount / order.limit_price, None
     order.quantity = float(math.floor((order.quantity or 0) + DUST))
     if not order.quantity:
-        order.end(State.SKIPPED, "not fractionable, and less than one share")
+        order.end(OrderState.SKIPPED, "not fractionable, and less than one share")
 
 
 def _unspent(order: Order) -> float:
+    """The most that a buy can still cost."""
     most = order.amount or (order.quantity or 0) * (order.limit_price or order.last_close or order.fill_price)
     return max(most - order.filled_quantity * order.fill_price, 0.0)

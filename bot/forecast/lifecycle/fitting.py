@@ -10,7 +10,7 @@ from typing import Self
 
 import numpy as np
 
-from bot.core.errors import BotError, some
+from bot.core.errors import BotError, short_list
 from bot.core.workers.executor import Failure, TaskGroup
 from bot.forecast.inputs.series import has_bar
 from bot.forecast.lifecycle import tasks
@@ -23,7 +23,7 @@ from bot.market.bars import Bars
 Progress = Callable[[int, int], None]  # is told how many fits are done, and of how many
 # The version of the models' mathematics, which is part of every key. Raising it retrains every model, so do that only
 # when stored fits would give wrong forecasts. A change of names or layout takes an upgrade in FIT_FORMAT instead.
-METHOD = 6
+METHOD_VERSION = 6
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ class Fitter:
         for spec, symbols in self._catalog.fit_groups(request.name, request.symbols):
             present = np.array([self._present[symbol][:stop] for symbol in symbols]).T
             rows = tasks.training_rows(spec, present)
-            key = digest(METHOD, asdict(spec), symbols, self._fingerprint(symbols + spec.extra_symbols, *rows))
+            key = digest(METHOD_VERSION, asdict(spec), symbols, self._fingerprint(symbols + spec.extra_symbols, *rows))
             jobs.append(_FitJob(key, spec, self._bars.rows(*rows), symbols))
         return jobs
 
@@ -162,5 +162,5 @@ class Fitter:
                 fits.append(result)
             else:
                 failed_by_reason.setdefault(result.reason, []).extend(job.symbols)
-        problems = (f"{name} for {some(symbols)}: {reason}" for reason, symbols in failed_by_reason.items())
+        problems = (f"{name} for {short_list(symbols)}: {reason}" for reason, symbols in failed_by_reason.items())
         return FitResult(tuple(fits), tuple(problems), cached=trained_keys.isdisjoint(job.key for job in jobs))

@@ -15,7 +15,7 @@ from bot.forecast.inputs.series import has_bar
 from bot.forecast.lifecycle import tasks
 from bot.forecast.lifecycle.array_store import ArrayStore
 from bot.forecast.lifecycle.fit_store import Fit, FitStore, digest
-from bot.forecast.lifecycle.fitting import METHOD, FitRequest, FitResult, Fitter, Progress, fingerprint
+from bot.forecast.lifecycle.fitting import METHOD_VERSION, FitRequest, FitResult, Fitter, Progress, fingerprint
 from bot.forecast.lifecycle.model_workers import ForecastSpan, ModelWorkers
 from bot.forecast.lifecycle.readiness import HistoryCheck
 from bot.forecast.lifecycle.retraining import Retrainer, model_id
@@ -25,8 +25,6 @@ from bot.forecast.models.catalog import Catalog
 from bot.forecast.models.ensemble import combine
 from bot.market.bars import Bars
 from bot.market.calendar import Calendar
-
-__all__ = ["ModelManager", "RetrainingResult", "ServedModel", "ServingResult"]
 
 MAX_CACHED_BYTES = 1_000_000_000  # for cached fits, and as much again for cached walk-forward forecasts
 
@@ -72,9 +70,9 @@ class ModelManager:
         self.workers = ModelWorkers(executor, config, stop)
         self._calendar = calendar
         self._retrain_days = config.forecast.retrain_days
-        self._service_store = FitStore(workspace.state / "models", METHOD)
-        self._cache_store = FitStore(workspace.cache / "models", METHOD)
-        self._walk_store = ArrayStore(workspace.cache / "walks", METHOD, WALK_FORMAT)
+        self._service_store = FitStore(workspace.state / "models", METHOD_VERSION)
+        self._cache_store = FitStore(workspace.cache / "models", METHOD_VERSION)
+        self._walk_store = ArrayStore(workspace.cache / "walks", METHOD_VERSION, WALK_FORMAT)
 
     def chosen(self, names: Sequence[str] | None) -> list[str]:
         """The models that a command names, or else those in the config."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bot.core.errors import some
+from bot.core.errors import short_list
 from bot.forecast.inputs.series import has_bar
 from bot.forecast.models.catalog import Catalog
 from bot.market.bars import Bars
@@ -35,4 +35,4 @@ class HistoryCheck:
         """One note that names those of `symbols` that are not ready, or no note if all are."""
         short = [each for each in symbols if not self.is_ready(each, row)]
         named = (f"{each} ({self.bar_count(each, row)} of the {self.bars_needed[each]} bars needed)" for each in short)
-        return [f"{self._name} skips, for too little history: {some(named, 20)}"] if short else []
+        return [f"{self._name} skips, for too little history: {short_list(named, 20)}"] if short else []

@@ -13,7 +13,7 @@ from bot.core.errors import BotError
 from bot.forecast.forecasts import Forecasts
 from bot.forecast.lifecycle import tasks
 from bot.forecast.lifecycle.fit_store import Fit, digest
-from bot.forecast.lifecycle.fitting import METHOD, FitRequest, FitResult
+from bot.forecast.lifecycle.fitting import METHOD_VERSION, FitRequest, FitResult
 from bot.forecast.lifecycle.model_workers import ForecastSpan, ModelWorkers
 from bot.forecast.lifecycle.readiness import HistoryCheck
 from bot.forecast.lifecycle.served_model import ServedModel, source_digest
@@ -50,7 +50,7 @@ class Retrainer:
         self.fits: tuple[Fit, ...] = ()
         self.readiness = HistoryCheck(catalog, name, bars, symbols)
         groups = [(asdict(spec), group) for spec, group in catalog.fit_groups(name, symbols)]
-        self.settings_digest = digest(METHOD, groups)
+        self.settings_digest = digest(METHOD_VERSION, groups)
         self.source_digest = source_digest(catalog.spec(name))
         self.max_age = workers.config.forecast.max_age_days
         self._bars = bars

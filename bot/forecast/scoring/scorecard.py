@@ -13,7 +13,9 @@ from bot.forecast.forecasts import LEVELS, Forecasts
 from bot.forecast.scoring.intervals import Estimate, days_needed, loss_ratio, ratio
 
 BAND_SHARE = 0.8  # of outcomes should fall in the band from the 10% to the 90% quantile
-CONSTANT = "matched by a constant forecast"  # the reading of a figure that beats its baseline without showing skill
+MATCHED_BY_CONSTANT = (
+    "matched by a constant forecast"  # the reading of a figure that beats its baseline without showing skill
+)
 BIN_EDGES = (0.0, 0.40, 0.45, 0.50, 0.55, 0.60, 1.0)  # of P(up), in the calibration table
 _BINS = range(len(BIN_EDGES) - 1)
 
@@ -148,7 +150,7 @@ def scorecard(sums: Floats, horizon: int) -> Scorecard:
     coverage = ratio(daily["covered"], daily["bands"], horizon, min_variance=binomial_variance).clipped(0, 1)
 
     beats_constant = _beats_best_constant(daily, always_up, horizon)
-    better = {key: "better" if beats else CONSTANT for key, beats in beats_constant.items()}
+    better = {key: "better" if beats else MATCHED_BY_CONSTANT for key, beats in beats_constant.items()}
     card |= _entries("mse_vs_no_change", squared_error, 1.0, if_above="worse", if_below=better["squared_error"])
     card |= _entries("hit_rate", hit_rate, always_up, if_above=better["hits"], if_below="worse")
     card |= _entries("brier_vs_base", brier, 1.0, if_above="worse", if_below=better["brier"])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import insert, select, update
 
-from bot.core.arrays import pack, unpack
+from bot.core.formats import Format
 from bot.ledger.database import Database, SqlRow
 from bot.ledger.schema import books, holdings, pnl
 from bot.market.corporate_actions import PriceSnapshot
@@ -20,18 +20,23 @@ SIMULATOR = "simulator"
 # A resting book is out of the config, and carries on if it comes back. An archived one never does.
 Status = Literal["active", "resting", "archived"]
 HOLDING_COLUMNS = ("shares", "price", "cost", "pnl", "dividends", "split", *Fills._fields)
+# One day's holdings: `symbols`, and a `table` with a row for each of HOLDING_COLUMNS.
+HOLDINGS_FORMAT = Format("A day's holdings")
+AT_BROKER_FORMAT = Format("A book's record of its broker")
 
 
 @dataclass
 class StoredBook:
+    """A row of the `books` table: a book, with where it trades and how far it has been settled."""
+
     id: int
     name: str
     venue: str  # SIMULATOR, or "alpaca:" and the account's id
     started: date
     day: date  # settled through this close
     book: Book
-    basis: PriceSnapshot
-    at_broker: dict[str, Any]  # what reconciling must remember of the broker's account
+    price_snapshot: PriceSnapshot  # the last closes as they stood then, to find later splits and dividends
+    at_broker: dict[str, Any]  # `owners`: the owner's shares by symbol. `payouts`: ids of dividends already counted
 
     @property
     def is_simulated(self) -> bool:
@@ -52,17 +57,18 @@ class BookStore:
 
     def get(self, book_id: int) -> StoredBook:
         row = self._db.run(select(books).where(books.c.id == book_id))[0]
-        book, basis = Book.from_bytes(row.state), PriceSnapshot.from_bytes(row.basis)
-        return StoredBook(row.id, row.name, row.venue, row.started, row.day, book, basis, row.at_broker)
+        book, snapshot = Book.from_bytes(row.state), PriceSnapshot.from_bytes(row.price_snapshot)
+        at_broker = AT_BROKER_FORMAT.from_json(row.at_broker)
+        return StoredBook(row.id, row.name, row.venue, row.started, row.day, book, snapshot, at_broker)
 
-    def create(self, name: str, venue: str, day: date, book: Book, basis: PriceSnapshot) -> StoredBook:
-        values = {"name": name, "venue": venue, "status": "active", "started": day, "day": day, "at_broker": {}}
-        statement = insert(books).values(values | {"state": book.to_bytes(), "basis": basis.to_bytes()})
-        return StoredBook(self._db.run(statement.returning(books.c.id))[0].id, name, venue, day, day, book, basis, {})
+    def create(self, name: str, venue: str, day: date, book: Book, snapshot: PriceSnapshot) -> StoredBook:
+        stored = StoredBook(0, name, venue, day, day, book, snapshot, {})
+        values = {"name": name, "venue": venue, "status": "active", "started": day} | _changing_columns(stored)
+        stored.id = self._db.run(insert(books).values(values).returning(books.c.id))[0].id
+        return stored
 
     def save(self, stored: StoredBook) -> None:
-        values = {"state": stored.book.to_bytes(), "basis": stored.basis.to_bytes(), "at_broker": stored.at_broker}
-        self._db.run(update(books).where(books.c.id == stored.id).values(values | {"day": stored.day}))
+        self._db.run(update(books).where(books.c.id == stored.id).values(_changing_columns(stored)))
 
     def set_status(self, book_id: int, status: Status) -> None:
         self._db.run(update(books).where(books.c.id == book_id).values(status=status))
@@ -70,20 +76,27 @@ class BookStore:
     def record_day(
         self, stored: StoredBook, result: DayResult, by_symbol: Mapping[str, NDArray[Any]], **line: Any
     ) -> None:
-        """Add the line and holdings of `stored.day`. `by_symbol` gives the HOLDING_COLUMNS that a book lacks."""
+        """Add the P&L line and the holdings of `stored.day`.
+
+        `by_symbol` gives the HOLDING_COLUMNS that a book does not keep, and `line` the remaining columns of `pnl`.
+        """
         book = stored.book
         key = {"book_id": stored.id, "day": stored.day}
         before = book.equity - result.pnl
         totals = {name: getattr(result, name) for name in ("pnl", "realised", "unrealised", "dividends", "costs")}
         levels = {"equity": book.equity, "cash": book.cash, "correction": float(book.correction.sum())}
-        shares = {
+        ratios = {
             "pnl_pct": result.pnl / before if before > 0 else 0.0,
             "invested": float(book.values.sum()) / book.equity if book.equity > 0 else 0.0,
         }
-        self._db.run(insert(pnl).values(key | totals | levels | shares | line))
+        self._db.run(insert(pnl).values(key | totals | levels | ratios | line))
         columns = {"shares": book.shares, "price": book.price, "cost": book.cost, "pnl": result.by_symbol, **by_symbol}
         table = np.array([columns[name] for name in HOLDING_COLUMNS])
-        self._db.run(insert(holdings).values(key | {"arrays": pack({"symbols": book.symbols, "table": table})}))
+        self._db.run(
+            insert(holdings).values(
+                key | {"arrays": HOLDINGS_FORMAT.to_bytes({"symbols": book.symbols, "table": table})}
+            )
+        )
 
     def lines(self, book_id: int, since: date = date.min, until: date = date.max) -> Sequence[SqlRow]:
         """Rows of the `pnl` table, oldest first."""
@@ -97,7 +110,8 @@ class BookStore:
         """Days, symbols, and an array of (day, symbol) for each of HOLDING_COLUMNS, on each day's own share basis."""
         chosen = select(holdings).where(holdings.c.book_id == book_id, holdings.c.day.between(since, until))
         rows = self._db.run(chosen.order_by("day"))
-        days = [(stored["symbols"].tolist(), stored["table"]) for stored in (unpack(row.arrays) for row in rows)]
+        unpacked = (HOLDINGS_FORMAT.from_bytes(row.arrays) for row in rows)
+        days = [(stored["symbols"].tolist(), stored["table"]) for stored in unpacked]
         column = {symbol: index for index, symbol in enumerate(dict.fromkeys(s for day in days for s in day[0]))}
         table = np.zeros((len(HOLDING_COLUMNS), len(days), len(column)))
         table[HOLDING_COLUMNS.index("split")] = 1
@@ -112,3 +126,12 @@ class BookStore:
         shares, bought, sold = (table[name] * later_splits for name in ("shares", "bought", "sold"))
         dates = np.array(days, dtype="datetime64[D]")
         return Holdings(dates, symbols, shares, table["pnl"], bought, table["bought_value"], sold, table["sold_value"])
+
+
+def _changing_columns(stored: StoredBook) -> dict[str, Any]:
+    return {
+        "day": stored.day,
+        "state": stored.book.to_bytes(),
+        "price_snapshot": stored.price_snapshot.to_bytes(),
+        "at_broker": AT_BROKER_FORMAT.to_json(stored.at_broker),
+    }

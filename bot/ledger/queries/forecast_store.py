@@ -8,13 +8,21 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import insert, select
+from sqlalchemy import ColumnElement, insert, select
 
-from bot.core.arrays import Floats, pack, unpack
+from bot.core.arrays import Floats
+from bot.core.formats import Format
 from bot.forecast.forecasts import ARRAYS, Forecasts
 from bot.ledger.database import Database, SqlRow
 from bot.ledger.schema import forecasts, outcomes, scores
 from bot.market.corporate_actions import PriceSnapshot
+
+# The price snapshot that is stored with a forecast is taken from this many days of bars.
+SNAPSHOT_DAYS = 30
+FORECAST_FORMAT = Format("A forecast")
+OUTCOME_FORMAT = Format("A forecast's outcome")
+# One field, `sums`, kept as bare float64 because a scorecard reads thousands of them.
+SCORE_FORMAT = Format("A day's scores")
 
 
 @dataclass(frozen=True)
@@ -25,19 +33,21 @@ class ForecastBatch:
     model: str
     model_id: str
     late: bool  # made after the next open, so left out of the scorecard
-    arrays: Mapping[str, NDArray[Any]]  # symbols, last_close, basis, and ARRAYS without their day axis
+    arrays: Mapping[
+        str, NDArray[Any]
+    ]  # symbols, last_close, basis (a PriceSnapshot), and ARRAYS without their day axis
 
     @cached_property
     def symbols(self) -> tuple[str, ...]:
         return tuple(self.arrays["symbols"].tolist())
 
     @property
-    def basis(self) -> PriceSnapshot:
+    def price_snapshot(self) -> PriceSnapshot:
         return PriceSnapshot.from_bytes(self.arrays["basis"].tobytes())
 
 
 def joined(batches: Sequence[ForecastBatch]) -> Forecasts:
-    """One model's batches of one day."""
+    """One model's batches of one day, as one table."""
     symbols = tuple(symbol for batch in batches for symbol in batch.symbols)
     arrays: dict[str, Any] = {name: np.concatenate([batch.arrays[name] for batch in batches])[None] for name in ARRAYS}
     return Forecasts(np.array([batches[0].day], dtype="datetime64[D]"), symbols, **arrays)
@@ -50,6 +60,8 @@ def by_model(batches: Sequence[ForecastBatch]) -> dict[str, Forecasts]:
 
 @dataclass(frozen=True)
 class ForecastOutcome:
+    """What the prices did in the `horizon` trading days after `made_on`. The arrays are None until that is known."""
+
     made_on: date
     horizon: int
     target_date: date
@@ -66,21 +78,29 @@ class ForecastStore:
         model_id: str,
         made: Forecasts,
         last_close: Floats,
-        basis: PriceSnapshot,
+        snapshot: PriceSnapshot,
         now: datetime,
         late: bool,
     ) -> None:
         arrays = {name: getattr(made, name)[0] for name in ARRAYS}
-        arrays |= {"symbols": made.symbols, "last_close": last_close, "basis": np.frombuffer(basis.to_bytes(), "u1")}
+        arrays |= {"symbols": made.symbols, "last_close": last_close, "basis": np.frombuffer(snapshot.to_bytes(), "u1")}
         row = {"day": made.dates[0].item(), "model": model, "model_id": model_id, "made_at": now.isoformat()}
-        self._db.run(insert(forecasts).values(row | {"late": late, "arrays": pack(arrays)}))
+        self._db.run(insert(forecasts).values(row | {"late": late, "arrays": FORECAST_FORMAT.to_bytes(arrays)}))
 
     def batches(self, first: date, last: date, model: str | None = None) -> list[ForecastBatch]:
         chosen = select(forecasts).where(forecasts.c.day.between(first, last)).order_by("day", "id")
         rows = self._db.run(chosen.where(forecasts.c.model == model) if model else chosen)
-        return [ForecastBatch(row.day, row.model, row.model_id, row.late, unpack(row.arrays)) for row in rows]
+        return [
+            ForecastBatch(row.day, row.model, row.model_id, row.late, FORECAST_FORMAT.from_bytes(row.arrays))
+            for row in rows
+        ]
+
+    def of_day(self, day: date) -> dict[str, Forecasts]:
+        """By model."""
+        return by_model(self.batches(day, day))
 
     def await_outcome(self, made_on: date, horizon: int, target_date: date) -> None:
+        """Note that the forecasts of `made_on` are to be scored on `target_date`."""
         self._db.put(outcomes, {"made_on": made_on, "horizon": horizon, "target_date": target_date, "final": False})
 
     def outcomes_due(self, day: date) -> Sequence[SqlRow]:
@@ -90,24 +110,55 @@ class ForecastStore:
 
     def record_outcome(self, outcome: ForecastOutcome, sums: Mapping[str, Floats], final: bool) -> None:
         key = {"made_on": outcome.made_on, "horizon": outcome.horizon}
-        known = {"target_date": outcome.target_date, "final": final, "arrays": pack(outcome.arrays or {})}
+        known = {
+            "target_date": outcome.target_date,
+            "final": final,
+            "arrays": OUTCOME_FORMAT.to_bytes(outcome.arrays or {}),
+        }
         with self._db.transaction():
             self._db.put(outcomes, key | known)
-            rows = (key | {"model": model, "sums": each.astype("<f8").tobytes()} for model, each in sums.items())
+            rows = (key | {"model": model, "sums": _sums_to_bytes(each)} for model, each in sums.items())
             self._db.put(scores, *rows)
 
     def outcomes(self, first: date, last: date) -> list[ForecastOutcome]:
         """Of the forecasts made from `first` to `last`, at horizons 1, 5 and 10."""
         rows = self._db.run(select(outcomes).where(outcomes.c.made_on.between(first, last)).order_by("made_on"))
         return [
-            ForecastOutcome(row.made_on, row.horizon, row.target_date, row.arrays and unpack(row.arrays))
+            ForecastOutcome(
+                row.made_on, row.horizon, row.target_date, row.arrays and OUTCOME_FORMAT.from_bytes(row.arrays)
+            )
             for row in rows
         ]
 
     def score_sums(self, since: date = date.min, until: date = date.max) -> dict[tuple[str, int], Floats]:
-        """By model and horizon: a row of `bot.forecast.scoring.scorecard.SUMS` for each day scored, oldest first."""
-        chosen = select(scores.c.model, scores.c.horizon, scores.c.sums).where(scores.c.made_on.between(since, until))
-        days: dict[tuple[str, int], list[bytes]] = {}
-        for model, horizon, sums in self._db.run(chosen.order_by("model", "horizon", "made_on")):
-            days.setdefault((model, horizon), []).append(sums)
-        return {key: np.frombuffer(b"".join(rows), "<f8").reshape(len(rows), -1) for key, rows in days.items()}
+        """By model and horizon: a row of the scorecard's `SUMS` for each day scored, oldest first."""
+        return {key: sums for key, (_, sums) in self._dated_sums(scores.c.made_on.between(since, until)).items()}
+
+    def dated_score_sums(self, horizon: int) -> dict[str, tuple[list[date], Floats]]:
+        """By model: the days on which its scored forecasts were made, and their rows of `score_sums`."""
+        return {model: found for (model, _), found in self._dated_sums(scores.c.horizon == horizon).items()}
+
+    def _dated_sums(self, condition: ColumnElement[bool]) -> dict[tuple[str, int], tuple[list[date], Floats]]:
+        stored: dict[tuple[str, int], dict[date, bytes]] = {}
+        for model, horizon, made_on, sums in self._db.run(
+            select(scores).where(condition).order_by(*scores.primary_key)
+        ):
+            stored.setdefault((model, horizon), {})[made_on] = _current_sums(sums)
+        return {
+            key: (list(days), np.frombuffer(b"".join(days.values()), "<f8").reshape(len(days), -1))
+            for key, days in stored.items()
+        }
+
+
+def _sums_to_bytes(sums: Floats) -> bytes:
+    return SCORE_FORMAT.with_header(sums.astype("<f8").tobytes())
+
+
+def _current_sums(stored: bytes) -> bytes:
+    """The bare numbers, in the current version."""
+    version, body = SCORE_FORMAT.split_header(stored)
+    if version == SCORE_FORMAT.version:
+        return body
+    fields = {"sums": np.frombuffer(body, "<f8")}
+    SCORE_FORMAT.upgrade(fields, version)
+    return fields["sums"].astype("<f8").tobytes()

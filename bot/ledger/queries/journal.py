@@ -1,34 +1,34 @@
-"""What the service has done and noticed: finished steps, events, halts and single facts."""
+"""What the service has noticed or been told: events, halts and single facts."""
 
 from collections.abc import Sequence
 from datetime import date, datetime
 from enum import StrEnum
 from typing import Any, Literal
 
-from sqlalchemy import delete, func, select, update
+from sqlalchemy import select, update
 from sqlalchemy.dialects.sqlite import insert
 
 from bot.core.secrets import redact
 from bot.ledger.database import Database, SqlRow
-from bot.ledger.schema import events, facts, halts, steps
+from bot.ledger.schema import events, facts, halts
 
-Step = Literal["evening", "morning"]
 Level = Literal["info", "warning", "error"]
+# In place of a symbol: the whole account.
 EVERYTHING = "*"
 
 
 class Fact(StrEnum):
-    WORKSPACE_ID = "workspace_id"
+    """Single values that the ledger keeps by name."""
+
+    WORKSPACE_ID = "workspace_id"  # random, and part of every client order id
     REHEARSAL_TIME = "rehearsal_time"  # how far a rehearsal has come; absent in real time
     SETUP = "setup"  # the last good config and strategy files
     BROKEN_EDIT = "broken_edit"  # why the files on disk are not in force
     REJECTED_SETUP = "rejected_setup"  # their fingerprint, if they could be read
-    PROBLEM = "problem"  # why the step that is due is not done
     BROKER = "broker"  # the broker, in words
-    CLOSED_DAY = "closed_day"  # the last trading day on which the broker's clock said that the market was closed
-    LOGS_STALE_SINCE = "logs_stale_since"
-    PING_SENT = "ping_sent"
-    SUMMARY_SENT = "summary_sent"
+    LOGS_STALE_SINCE = "logs_stale_since"  # the first day whose files in logs/ are out of date
+    PING_SENT = "ping_sent"  # the last day for which the ping went out
+    SUMMARY_SENT = "summary_sent"  # the last day whose summary went out
 
 
 class Journal:
@@ -43,26 +43,14 @@ class Journal:
         if self.fact(name) != value:
             self._db.put(facts, {"name": name, "value": value})
 
-    def finished(self, day: date, step: Step) -> SqlRow | None:
-        """Has `finished_at`, and `setup`, the fingerprint of the files in force."""
-        return self._db.first(select(steps).where(steps.c.day == day, steps.c.step == step))
-
-    def finish(self, day: date, step: Step, now: datetime, setup: str) -> None:
-        self._db.put(steps, {"day": day, "step": step, "finished_at": now.isoformat(), "setup": setup})
-
-    def reopen(self, day: date, step: Step) -> None:
-        """Have a finished step run again, because a book has changed."""
-        self._db.run(update(steps).where(steps.c.day == day, steps.c.step == step).values(setup=""))
-
-    def last_finished_at(self) -> str:
-        return str(self._db.run(select(func.max(steps.c.finished_at)))[0][0] or "")
-
-    def last_finished(self, step: Step) -> date | None:
-        day: date | None = self._db.run(select(func.max(steps.c.day)).where(steps.c.step == step))[0][0]
-        return day
+    def mark_logs_stale(self, since: date) -> None:
+        """Say that the files in logs/ must be written again from that day on."""
+        stale = self.fact(Fact.LOGS_STALE_SINCE)
+        if stale is None or since < date.fromisoformat(stale):
+            self.set_fact(Fact.LOGS_STALE_SINCE, since.isoformat())
 
     def note(self, day: date, now: datetime, level: Level, text: str, book: str = "") -> bool:
-        """Record an event, once a day. Returns whether it is new."""
+        """Record an event, unless that day already has the same one. Returns whether it is new."""
         event = {"day": day, "at": now.isoformat(), "level": level, "book": book, "text": redact(text)}
         statement = insert(events).values(event | {"alerted": level == "info"}).on_conflict_do_nothing()
         return bool(self._db.run(statement.returning(events.c.id)))
@@ -77,14 +65,23 @@ class Journal:
         self._db.run(update(events).where(events.c.alerted.is_(False), events.c.id <= last_id).values(alerted=True))
 
     def halted(self, at: datetime | None = None) -> set[str]:
-        """Halted symbols, or those of them that were so `at` that time. EVERYTHING stands for the whole account."""
-        return {row.symbol for row in self._db.run(select(halts)) if not at or datetime.fromisoformat(row.since) < at}
+        """The symbols that are halted now, or that were halted `at` an earlier time. May hold EVERYTHING."""
+        if at is None:
+            return {row.symbol for row in self._db.run(select(halts).where(halts.c.lifted_at.is_(None)))}
+        return {
+            row.symbol
+            for row in self._db.run(select(halts))
+            if datetime.fromisoformat(row.since) < at
+            and (row.lifted_at is None or datetime.fromisoformat(row.lifted_at) >= at)
+        }
 
     def is_halted(self, symbol: str) -> bool:
-        return self._db.first(select(halts).where(halts.c.symbol.in_([symbol, EVERYTHING]))) is not None
+        return not self.halted().isdisjoint([symbol, EVERYTHING])
 
     def halt(self, symbol: str, now: datetime) -> None:
-        self._db.put(halts, {"symbol": symbol, "since": now.isoformat()})
+        self._db.run(insert(halts).values(symbol=symbol, since=now.isoformat()))
 
-    def resume(self, symbol: str) -> None:
-        self._db.run(delete(halts) if symbol == EVERYTHING else delete(halts).where(halts.c.symbol == symbol))
+    def resume(self, symbol: str, now: datetime) -> None:
+        """A lifted halt stays on record, because the simulator may yet book a morning on which it held."""
+        lift = update(halts).where(halts.c.lifted_at.is_(None)).values(lifted_at=now.isoformat())
+        self._db.run(lift if symbol == EVERYTHING else lift.where(halts.c.symbol == symbol))

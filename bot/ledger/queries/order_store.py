@@ -8,7 +8,7 @@ from sqlalchemy import select
 from bot.core.secrets import redact
 from bot.ledger.database import Database
 from bot.ledger.schema import orders
-from bot.portfolio.orders import AT_BROKER, UNSENT, Order, Purpose, State
+from bot.portfolio.orders import AT_BROKER, UNSENT, Order, OrderState, Purpose
 
 _COLUMNS = [orders.c[name] for name in Order.__dataclass_fields__]
 
@@ -36,5 +36,5 @@ class OrderStore:
     def _select(self, *conditions: Any) -> list[Order]:
         found = [Order(*row) for row in self._db.run(select(*_COLUMNS).where(*conditions))]
         for order in found:
-            order.state, order.purpose = State(order.state), Purpose(order.purpose)
+            order.state, order.purpose = OrderState(order.state), Purpose(order.purpose)
         return sorted(found, key=lambda order: (order.day, order.sign, order.symbol, order.attempt))

@@ -16,7 +16,7 @@ from bot.core.errors import BadInput
 from bot.market.bar_file import Origin
 from bot.market.calendar import Calendar
 from bot.market.exchanges import foreign_exchange, is_share
-from bot.market.sources.alpaca_sdk import restrain
+from bot.market.sources.alpaca_sdk import configure_client
 from bot.market.sources.source import Answers, Backoff, FetchError, Outage, RateLimited, UnknownSymbol
 from bot.market.split_ratio import is_near_whole_ratio, nearest_split_ratio
 from bot.market.symbol_history import ADJ_CLOSE, CLOSE, SPLIT, SymbolHistory, concatenate, from_columns, tidy
@@ -37,7 +37,7 @@ class AlpacaSource:
         self._settings, self._calendar = settings, calendar
         self._backoff = Backoff(clock, _WAITS)
         self._client = StockHistoricalDataClient(*keys, raw_data=True, url_override=settings.url)
-        restrain(self._client, settings.timeout_seconds, is_stand_in=settings.url is not None)
+        configure_client(self._client, settings.timeout_seconds, is_stand_in=settings.url is not None)
 
     def origin(self, symbol: str) -> Origin:
         return Origin(f"alpaca ({self._settings.feed})", str(self._settings.start))

@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 
-def restrain(client: Any, timeout_seconds: float, *, is_stand_in: bool) -> None:
+def configure_client(client: Any, timeout_seconds: float, *, is_stand_in: bool) -> None:
     """Give the client a timeout, and switch off its retries. A stand-in is a fake server on this machine."""
     # Its own retries sleep on the wall clock, and would send an order again after a 504.
     client._retry = 0

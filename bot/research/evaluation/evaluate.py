@@ -30,7 +30,7 @@ Row = dict[str, Any]
 class Evaluation:
     """The forecasts that some models made on each day of the test years, and their scores."""
 
-    history: Dataset
+    dataset: Dataset
     forecasts: dict[str, Forecasts]  # by model
     baseline: Forecasts  # those of the BASELINE model, which the others' quantiles are compared with
     pairs: list[tuple[str, str]]  # the models to compare stock by stock
@@ -39,7 +39,7 @@ class Evaluation:
     @cached_property
     def bars(self) -> Bars:
         """The bars of the test years, with the same days and symbols as the forecasts."""
-        return self.history.bars.rows(-len(self.baseline.dates), None).select(self.history.symbols)
+        return self.dataset.bars.rows(-len(self.baseline.dates), None).select(self.dataset.symbols)
 
     @cached_property
     def horizons(self) -> dict[str, list[int]]:

@@ -7,7 +7,8 @@ import numpy as np
 
 from bot.core.arrays import Floats
 from bot.core.files import write_atomically
-from bot.forecast.scoring.scorecard import CONSTANT, FIGURES, Scorecard, realised_returns
+from bot.forecast.forecasts import BAND_HIGH, BAND_LOW
+from bot.forecast.scoring.scorecard import FIGURES, MATCHED_BY_CONSTANT, Scorecard, realised_returns
 from bot.research.evaluation.evaluate import Evaluation
 from bot.research.evaluation.study import BINS, Study, adjusted, capped
 from bot.review.html import charts
@@ -29,7 +30,6 @@ ERRORS_NOTE = (
 _MOST_PLOTTED_SYMBOLS = 20
 _MOST_POINTS = 1500  # in one series of a chart
 _PERCENT_FIGURES = ("hit_rate", "cover80")
-_BAND_LOW, _BAND_HIGH = 1, -2  # the places of the 10% and 90% quantiles among a forecast's levels
 
 
 class _PriceSections(NamedTuple):
@@ -54,10 +54,10 @@ class _MarketSection(NamedTuple):
 
 def summary(evaluation: Evaluation) -> str:
     """A sentence on what the models were trained and tested on."""
-    history = evaluation.history
+    dataset = evaluation.dataset
     return (
-        f"{plural(len(history.symbols), 'symbol')}, trained from {history.bars.dates[0]} to {history.train_until}, "
-        f"tested on the {plural(len(evaluation.bars.dates), 'day')} to {history.bars.last_day}."
+        f"{plural(len(dataset.symbols), 'symbol')}, trained from {dataset.bars.dates[0]} to {dataset.train_until}, "
+        f"tested on the {plural(len(evaluation.bars.dates), 'day')} to {dataset.bars.last_day}."
     )
 
 
@@ -86,10 +86,10 @@ def _figure_rows(cards: dict[str, Scorecard]) -> list[Row]:
 def _verdicts(cards: dict[str, Scorecard]) -> list[str]:
     verdicts = [f"{name}: {card['verdict']}." for name, card in cards.items()]
     caveats = [
-        f"{name} passes {figure.rival}, but is {CONSTANT}."
+        f"{name} passes {figure.rival}, but is {MATCHED_BY_CONSTANT}."
         for name, card in cards.items()
         for figure in FIGURES
-        if card[f"{figure.key}_reading"] == CONSTANT
+        if card[f"{figure.key}_reading"] == MATCHED_BY_CONSTANT
     ]
     return verdicts + caveats
 
@@ -137,7 +137,7 @@ def _price_sections(study: Study) -> _PriceSections | None:
         return None
     evaluation = study.evaluation
     horizons = sorted({horizon for _, horizon in evaluation.cards if horizon < len(evaluation.bars.dates)})
-    symbols = evaluation.history.symbols
+    symbols = evaluation.dataset.symbols
     return _PriceSections(
         errors=errors,
         errors_by_stock=study.stocks(),
@@ -165,8 +165,8 @@ def _price_charts(evaluation: Evaluation, symbol: int, horizon: int) -> list[Cha
         for column, returns in {"close": made.expected_return, **made.columns}.items():
             if np.isfinite(forecast := as_prices(returns)).any():
                 columns.setdefault(column, {})[name] = forecast
-        if not bands and np.isfinite(low := as_prices(made.quantiles[..., _BAND_LOW])).any():
-            bands = [Band(f"{name}, 80% band", low, as_prices(made.quantiles[..., _BAND_HIGH]))]
+        if not bands and np.isfinite(low := as_prices(made.quantiles[..., BAND_LOW])).any():
+            bands = [Band(f"{name}, 80% band", low, as_prices(made.quantiles[..., BAND_HIGH]))]
     return [
         charts.lines(
             f"Adjusted {column}",
@@ -194,7 +194,7 @@ def _return_chart(evaluation: Evaluation, horizon: int) -> Chart:
 
 
 def _market_section(study: Study) -> _MarketSection | None:
-    if not study.by_horizon or len(study.evaluation.history.symbols) < 2:
+    if not study.by_horizon or len(study.evaluation.dataset.symbols) < 2:
         return None
     error = study.error.replace("_", " ")
     marks = [(1, "no change")] if study.error == "relative_mse" else []

@@ -12,7 +12,7 @@ import numpy as np
 from bot.core.arrays import Floats
 from bot.core.files import write_atomically
 from bot.forecast.lifecycle.fit_store import digest
-from bot.forecast.lifecycle.fitting import METHOD
+from bot.forecast.lifecycle.fitting import METHOD_VERSION
 from bot.forecast.models.catalog import ModelSpec
 from bot.market.bars import Bars
 from bot.research.tuning.fit_job import LOSSES, FitJob
@@ -36,7 +36,7 @@ class LossCache:
         # With the length set to 1, all the lengths of one trial get the same training key.
         any_length = replace(spec, settings=spec.settings | dict.fromkeys(lengths, 1))
         fingerprints = [self._fingerprint(symbol, period.last_day) for symbol in (*symbols, *spec.extra_symbols)]
-        training_key = digest(METHOD, asdict(any_length), symbols, asdict(period), fingerprints)
+        training_key = digest(METHOD_VERSION, asdict(any_length), symbols, asdict(period), fingerprints)
         return FitJob(spec, symbols, period, sum(lengths.values()), training_key)
 
     def load(self, job: FitJob) -> Floats | None:

@@ -10,7 +10,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 from bot.core.arrays import Floats
-from bot.core.errors import BadInput, some
+from bot.core.errors import BadInput, short_list
 from bot.core.workers.executor import Failure
 from bot.forecast.forecasts import BASELINE
 from bot.forecast.inputs.series import has_bar
@@ -93,14 +93,17 @@ class Search:
         self.test = held_out_period(bars, train_until, setup.horizon)
         if not self.folds or set(symbols).isdisjoint(eligible.on(self.folds[0].train_until)):
             raise BadInput(
-                f"Too little history to tune {setup.model} on {some(symbols)}: it needs {eligible.bars_needed} bars to "
+                f"Too little history to tune {setup.model} on {short_list(symbols)}: "
+                f"it needs {eligible.bars_needed} bars to "
                 f"train on and {setup.horizon + MIN_FOLD_DAYS} for each fold, by {train_until}. "
                 "Add bars, or lower folds."
             )
         # The symbols that are scored. One that is too young for the first folds joins in a later one.
         self.symbols = set(symbols) & set(eligible.on(self.folds[-1].train_until))
         if too_young := sorted(set(symbols) - self.symbols):
-            self.notes.append(f"{setup.model} skips, for too little history: {some(too_young, MOST_SYMBOLS_IN_NOTE)}")
+            self.notes.append(
+                f"{setup.model} skips, for too little history: {short_list(too_young, MOST_SYMBOLS_IN_NOTE)}"
+            )
 
     # The stages
 
@@ -150,7 +153,7 @@ class Search:
             if isinstance(outcome, Failure):
                 failed_by_reason.setdefault(outcome.reason, set()).update(self.symbols.intersection(job.symbols))
         for reason, symbols in failed_by_reason.items():
-            self.notes.append(f"{self.setup.model} for {some(sorted(symbols))}: training failed: {reason}")
+            self.notes.append(f"{self.setup.model} for {short_list(sorted(symbols))}: training failed: {reason}")
             self.symbols -= symbols
         self._period_jobs.cache_clear()  # those jobs were made for the old set of symbols
 
@@ -169,7 +172,8 @@ class Search:
                 self.measure = measure
                 return
         self.notes.append(
-            f"{setup.model} for {some(sorted(self.symbols))}: its {' or '.join(acceptable)} cannot be measured on "
+            f"{setup.model} for {short_list(sorted(self.symbols))}: "
+            f"its {' or '.join(acceptable)} cannot be measured on "
             f"every day, 1 to {setup.horizon} days ahead. Change [tune] measure, or --horizon."
         )
         self.symbols = set()

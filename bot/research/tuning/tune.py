@@ -7,7 +7,7 @@ from typing import Any
 
 from bot.core.clock import Clock, Stopping
 from bot.core.config import Config
-from bot.core.errors import BadInput, BotError, some
+from bot.core.errors import BadInput, BotError, short_list
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.forecast.lifecycle.fitting import Progress
@@ -95,7 +95,7 @@ def _per_symbol_searches(setup: SearchSetup, notes: list[str]) -> list[Search]:
     if not searches:
         raise too_young[setup.dataset.symbols[0]]
     if too_young:
-        notes.append(f"{setup.model} skips, for too little history: {some(too_young, MOST_SYMBOLS_IN_NOTE)}")
+        notes.append(f"{setup.model} skips, for too little history: {short_list(too_young, MOST_SYMBOLS_IN_NOTE)}")
     return searches
 
 
@@ -109,7 +109,9 @@ def _shared_search(setup: SearchSetup, config: Config, notes: list[str]) -> Sear
             "would not replace. Add --per-symbol, or remove the tables."
         )
     if skipped:
-        notes.append(f"{setup.model} skips those with settings of their own: {some(skipped, MOST_SYMBOLS_IN_NOTE)}")
+        notes.append(
+            f"{setup.model} skips those with settings of their own: {short_list(skipped, MOST_SYMBOLS_IN_NOTE)}"
+        )
     return Search(setup, EligibleSymbols(setup), [symbol for symbol in symbols if symbol not in skipped])
 
 

@@ -8,10 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from bot.review.views.rows import Rows, plain
-from bot.review.views.rows import without_empty as without_empty
-from bot.review.wording import MONEY as MONEY
-from bot.review.wording import SHARE as SHARE
-from bot.review.wording import plural as plural
+from bot.review.wording import MONEY
 
 Formats = Mapping[str, str]  # a format spec by column, such as ".1%"
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bot.core.config import ACCOUNT
-from bot.core.errors import some
+from bot.core.errors import short_list
+from bot.market.timetable import FillTime
 from bot.portfolio.decision import Decision
 from bot.portfolio.metrics import compounded_return
 from bot.review.views.day_review import DayReview
@@ -85,13 +86,14 @@ def _plan(review: DayReview) -> str:
     if not (trades := _planned_trades(decision)):
         return f"{failure}No trades: {made.strategy} stays {percent(decision.current.sum())} invested."
     moves = f"{made.strategy} {trades}"
-    if review.book.is_simulated and not made.before_open:
-        return f"{failure}Nothing: the decision came after the open, too late for the simulator. In it, {moves}."
-    when = "At the next open"
-    if review.is_latest and made.traded:
+    fills_at = made.fills_at if review.book.is_simulated else FillTime.OPEN
+    if fills_at == FillTime.NEVER:
+        return f"{failure}Nothing: the decision came too late for the simulator to fill it. In it, {moves}."
+    when = f"At the next {fills_at}"
+    if review.is_latest and made.ordered:
         when = "In today's orders"
     elif review.is_latest and review.ledger.journal.halted():
-        when = "But for the halt, at the next open"
+        when = f"But for the halt, at the next {fills_at}"
     invested = np.where(decision.sell + decision.buy > 0, decision.target, decision.current).sum()
     return f"{failure}{when} {moves}, to be {percent(invested)} invested."
 
@@ -102,7 +104,7 @@ def _planned_trades(decision: Decision) -> str:
     for verb, values in (("sells", decision.sell * decision.price), ("buys", decision.buy)):
         if count := np.count_nonzero(values):
             largest_first = (decision.symbols[index] for index in np.argsort(-values, kind="stable")[:count])
-            clauses.append(f"{verb} {some(largest_first, _SYMBOLS_NAMED)} for about {whole_money(values.sum())}")
+            clauses.append(f"{verb} {short_list(largest_first, _SYMBOLS_NAMED)} for about {whole_money(values.sum())}")
     return ", then ".join(clauses)
 
 

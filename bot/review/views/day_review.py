@@ -11,11 +11,13 @@ from functools import cached_property, lru_cache
 from sqlalchemy import select
 
 from bot.core.config import ACCOUNT, Config
-from bot.core.errors import BadInput, some, suggest
+from bot.core.errors import BadInput, short_list, suggest
 from bot.ledger.ledger import Ledger
 from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.journal import EVERYTHING, Fact
+from bot.ledger.queries.step_store import Step
 from bot.ledger.schema import events
+from bot.review.health import step_problems
 from bot.review.views.pnl_history import PnlHistory, read_histories, symbol_rows
 from bot.review.views.rows import Row
 from bot.review.views.skill import NextDayScores
@@ -83,10 +85,11 @@ class LedgerSummary:
     def problems(self) -> list[str]:
         """What is wrong, or stopped, at this moment."""
         journal = self.ledger.journal
-        leads = {Fact.PROBLEM: "", Fact.BROKEN_EDIT: "Broken edit; the last good version goes on trading. "}
-        found = [lead + fact for name, lead in leads.items() if (fact := journal.fact(name))]
+        found = step_problems(self.ledger, self.config.books)
+        if broken_edit := journal.fact(Fact.BROKEN_EDIT):
+            found.append(f"Broken edit; the last good version goes on trading. {broken_edit}")
         if halted := journal.halted():
-            what = "All trading is" if EVERYTHING in halted else f"Trading in {some(sorted(halted))} is"
+            what = "All trading is" if EVERYTHING in halted else f"Trading in {short_list(sorted(halted))} is"
             found.append(f"{what} halted until `paperbot resume`.")
         return found
 
@@ -164,7 +167,7 @@ class DayReview:
     @cached_property
     def problems(self) -> list[str]:
         found = self.summary.problems() if self.is_latest else []
-        if not found and not self.ledger.journal.finished(self.day, "evening"):
+        if not found and not self.ledger.steps.has_run(self.day, Step.DECIDE):
             late = "has not finished" if self.is_latest else "did not finish on time, and the P&L was caught up later"
             found.append(f"The evening step of {self.day} {late}.")
         return found

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import case, func, select
 
-from bot.core.errors import some
+from bot.core.errors import short_list
 from bot.ledger.ledger import Ledger
 from bot.ledger.schema import orders
 from bot.portfolio.decision import Decision
@@ -107,7 +107,7 @@ def limits_applied(decision: Decision) -> list[str]:
     """A sentence for each limit that changed the strategy's wishes, with a few of its symbols."""
     applied = {words: np.flatnonzero(decision.reasons & reason) for reason, words in WORDS.items()}
     return [
-        f"{upper_first(words)}: {some(decision.symbols[index] for index in indexes)}."
+        f"{upper_first(words)}: {short_list(decision.symbols[index] for index in indexes)}."
         for words, indexes in applied.items()
         if len(indexes)
     ]

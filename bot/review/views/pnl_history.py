@@ -22,7 +22,7 @@ _FIGURE_COLUMNS = (
 )
 LINE_COLUMNS = ("date", "book", "strategy", *_FIGURE_COLUMNS)
 
-_DTYPES: dict[str, Any] = {"day": "datetime64[D]", "strategy": object, "rule": object}  # the others are floats
+_DTYPES: dict[str, Any] = {"day": "datetime64[D]", "strategy": object, "strategy_version": object}  # else floats
 _A_MONDAY = np.datetime64("1970-01-05")
 # A benchmark with bars on less than this share of a period's days is no fair comparison.
 _BENCHMARK_COVERAGE = 0.9
@@ -157,7 +157,7 @@ def periods(book: PnlHistory, by: str) -> list[PnlHistory]:
     elif by == "month":
         keys = book.days.astype("datetime64[M]")
     elif by == "strategy":
-        keys = book["strategy"] + ":" + book["rule"]
+        keys = book["strategy"] + ":" + book["strategy_version"]
     changed = keys[1:] != keys[:-1]
     if by == "strategy":
         changed &= ~book["opening"][:-1]  # the opening line belongs with the first strategy that traded
@@ -169,7 +169,7 @@ def breakdown(ledger: Ledger, book: PnlHistory, by: str) -> list[Row]:
     """A row of totals for each day, week, month, strategy or symbol."""
     if by == "symbol":
         return symbol_rows(ledger, book)
-    settings = {row.rule: row.settings for row in ledger.decisions.rules()}
+    settings = ledger.versions.settings()
     rows = []
     for period in periods(book, by):
         label: Row = {"from": period.day(0), "to": period.day(-1), "days": int((~period["opening"]).sum())}
@@ -179,10 +179,10 @@ def breakdown(ledger: Ledger, book: PnlHistory, by: str) -> list[Row]:
         if by == "day":
             label = {"date": period.day(0)}
         if by == "strategy":
-            rule = period["rule"][-1]
+            version = period["strategy_version"][-1]
             label = {"strategy": period["strategy"][-1]} | label
-            chosen = ", ".join(f"{key} = {value}" for key, value in settings.get(rule, {}).items())
-            figures |= {"version": rule[:_VERSION_LENGTH], "settings": chosen}
+            chosen = ", ".join(f"{key} = {value}" for key, value in settings.get(version, {}).items())
+            figures |= {"version": version[:_VERSION_LENGTH], "settings": chosen}
         rows.append(label | figures)
     return rows
 

@@ -23,7 +23,7 @@ def current_positions(ledger: Ledger, book_id: int) -> tuple[list[Row], str]:
     pending = ledger.orders.pending(book_id)
     owners_shares = stored.at_broker.get("owners", {})
     filled = [order for order in pending if order.unbooked_quantity]
-    book = stored.book.over([*stored.book.symbols, *(order.symbol for order in filled), *owners_shares])
+    book = stored.book.with_symbols([*stored.book.symbols, *(order.symbol for order in filled), *owners_shares])
     _apply_fills(book, filled)
 
     equity, parts = money(stored.book.equity), _parts_of_equity(book)

@@ -12,9 +12,6 @@ from bot.ledger.ledger import Ledger
 from bot.ledger.queries.forecast_store import ForecastBatch, ForecastOutcome
 from bot.market.calendar import Calendar
 
-# The places of the 10% and 90% quantiles among a forecast's levels. Between them lies its 80% band.
-BAND_LOW, BAND_HIGH = 1, -2
-
 
 class PredictionRows(NamedTuple):
     """The rows of one day, model and horizon, held as columns because a month can have 100,000 rows.

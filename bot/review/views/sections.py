@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bot.core.errors import some
+from bot.core.errors import short_list
 from bot.review.views import order_history, ranking, skill
 from bot.review.views.day_review import DayReview
 from bot.review.views.pnl_history import periods, totals
@@ -125,7 +125,7 @@ def _unfilled_sentences(orders: list[Row]) -> list[str]:
         if order["status"] != "filled":
             cause = ": ".join(filter(None, [order["status"].capitalize(), order["note"].rstrip(".")]))
             by_cause.setdefault(cause, []).append(f"{order['side']} {order['symbol']}")
-    return [f"{cause} ({some(names)})." for cause, names in by_cause.items()]
+    return [f"{cause} ({short_list(names)})." for cause, names in by_cause.items()]
 
 
 def forecasts(review: DayReview) -> list[Section]:

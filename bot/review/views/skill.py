@@ -16,7 +16,7 @@ from bot.core.errors import BadInput, suggest
 from bot.forecast.forecasts import BASELINE, SCORED_HORIZONS
 from bot.forecast.scoring.scorecard import SUMS, scorecard
 from bot.ledger.ledger import Ledger
-from bot.ledger.schema import forecasts, scores
+from bot.ledger.schema import forecasts
 from bot.review.views.predictions import outcome_of, predicted_closes
 from bot.review.views.rows import Row
 
@@ -39,14 +39,11 @@ class NextDayScores:
 
     @classmethod
     def read(cls, ledger: Ledger) -> "NextDayScores":
-        query = select(scores.c.model, scores.c.made_on, scores.c.sums).where(scores.c.horizon == 1)
-        stored: dict[str, dict[date, bytes]] = {}
-        for row in ledger.database.run(query.order_by("model", "made_on")):
-            stored.setdefault(row.model, {})[row.made_on] = row.sums
+        stored = ledger.forecasts.dated_score_sums(horizon=1)
         days, sums = {}, {}
         for model in main_model_first(stored):
-            days[model] = np.array(list(stored[model]), "datetime64[D]")
-            sums[model] = np.frombuffer(b"".join(stored[model].values()), "<f8").reshape(-1, len(SUMS))
+            made_on, sums[model] = stored[model]
+            days[model] = np.array(made_on, "datetime64[D]")
         return cls(days, sums)
 
     def verdict(self, day: date) -> str:

@@ -8,12 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from bot.core.arrays import Floats
-from bot.forecast.forecasts import MAX_HORIZON, Forecasts
+from bot.forecast.forecasts import BAND_HIGH, BAND_LOW, MAX_HORIZON, Forecasts
 from bot.ledger.ledger import Ledger
 from bot.ledger.queries.forecast_store import ForecastBatch, joined
 from bot.market.calendar import Calendar
 from bot.review.views.day_review import DayReview
-from bot.review.views.predictions import BAND_HIGH, BAND_LOW, outcome_of
+from bot.review.views.predictions import outcome_of
 from bot.review.views.skill import main_model_first
 
 _RETURN_PLACES = 5

@@ -7,16 +7,16 @@ import numpy as np
 
 from bot.core.config import ACCOUNT
 from bot.core.errors import BadInput, suggest
-from bot.forecast.forecasts import BASELINE, SCORED_HORIZONS
+from bot.forecast.forecasts import BAND_HIGH, BAND_LOW, BASELINE, SCORED_HORIZONS
 from bot.ledger.ledger import Ledger
 from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.forecast_store import ForecastBatch
-from bot.portfolio.orders import AT_BROKER, UNSENT, State
+from bot.market.timetable import FillTime
+from bot.portfolio.orders import AT_BROKER, UNSENT, OrderState
 from bot.portfolio.reasons import Reason, in_words
 from bot.review.views.day_review import LedgerSummary
 from bot.review.views.order_history import filled_value, order_rows
 from bot.review.views.pnl_history import PnlHistory
-from bot.review.views.predictions import BAND_HIGH, BAND_LOW
 from bot.review.views.rows import Row
 from bot.review.views.skill import main_model_first
 from bot.review.wording import money, percent, plural, shares, signed_percent
@@ -142,9 +142,10 @@ def _no_order_steps(ledger: Ledger, book: PnlHistory, made: StoredDecision, symb
         yield "stopped", f"no order: {cause}"
         return
     planned = f"sell {shares(sell)}" if sell else f"buy for {money(buy)}"
-    yield "order", f"planned: {planned} at the next open"
-    if book.is_simulated and not made.before_open:
-        yield "stopped", "the decision came after the open, too late for the simulator"
+    fills_at = made.fills_at if book.is_simulated else FillTime.OPEN
+    yield "order", f"planned: {planned} at the next {'close' if fills_at == FillTime.CLOSE else 'open'}"
+    if fills_at == FillTime.NEVER:
+        yield "stopped", "the decision came too late for the simulator to fill it on the next trading day"
     elif not is_last:
         yield "stopped", "it was never placed: the bot was halted or not running, or the market was closed"
     elif book.name == ACCOUNT and ledger.journal.is_halted(symbol):
@@ -167,5 +168,5 @@ def _order_steps(order: Row, is_simulated: bool) -> _Steps:
         yield "fill", fill
     if order["status"] in UNSENT + AT_BROKER:
         yield "fill", "booked in the evening, when the bar arrives" if is_simulated else f"waiting: {order['status']}"
-    elif order["status"] != State.FILLED:
+    elif order["status"] != OrderState.FILLED:
         yield "stopped", ": ".join(filter(None, [order["status"], order["note"]]))

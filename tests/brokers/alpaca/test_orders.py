@@ -3,6 +3,7 @@
 import pytest
 
 from bot.admin import controls
+from bot.brokers.alpaca.trading import MOST_ASSET_LOOKUPS
 from tests.fakes.alpaca import DELAYED, LOST, TAKEN
 from tests.fakes.alpaca_spec import check_against_spec
 from tests.rig import MON, THU, TUE, WED, at, scaled, steady_bars
@@ -145,14 +146,15 @@ def test_a_wash_trade_refusal_leaves_the_owners_order_standing(make_rig, alpaca)
     assert owners.is_open
 
 
-@pytest.mark.parametrize("lookups", [50, 0], ids=["asked first", "told by a refusal"])
-def test_what_is_not_fractionable_trades_in_whole_shares(make_rig, alpaca, monkeypatch, lookups):
-    monkeypatch.setattr("bot.brokers.alpaca.trading.MOST_ASSET_LOOKUPS", lookups)
-    rig = make_rig({MON: {"AAA": 0.5, "BBB": 0.5}, TUE: {"AAA": 0.2005, "BBB": 0.5}}, alpaca)
+@pytest.mark.parametrize("others", [1, MOST_ASSET_LOOKUPS], ids=["asked first", "told by a refusal"])
+def test_what_is_not_fractionable_trades_in_whole_shares(make_rig, alpaca, others):
+    rest = {f"S{number}": 0.5 / others for number in range(others)}
+    rig = make_rig({MON: {"AAA": 0.5} | rest, TUE: {"AAA": 0.2005} | rest}, alpaca, steady_bars(("AAA", *rest)))
     alpaca.account.not_fractionable.add("AAA")
     rig.run_to(WED)
     placed = [(order.qty, order.limit_price) for order in alpaca.account.orders.values() if order.symbol == "AAA"]
     assert placed == [(490, 102), (289, None)]
+    assert any(order.state == "rejected" for order in rig.orders(TUE)) == (others > 1)
     rig.assert_reconciled()
 
 

@@ -15,7 +15,7 @@ from bot.core.clock import Stopping
 from bot.core.errors import BadInput, BotError
 from bot.core.workers.executor import Executor, Failure, TaskGroup
 from bot.core.workers.pool import kill_descendants
-from tests.research.cluster import dask_cluster, wait_until
+from tests.fakes.dask_cluster import dask_cluster, wait_until
 
 HOLDS_THE_INTERPRETER = "__import__('re').match('(a+)+b', 'a' * 99)"
 

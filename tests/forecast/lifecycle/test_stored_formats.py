@@ -12,7 +12,7 @@ import pytest
 from bot.core.formats import Format, NewerFormat
 from bot.forecast.forecasts import ARRAYS
 from bot.forecast.lifecycle.fit_store import FIT_FORMAT, Fit, FitStore
-from bot.forecast.lifecycle.fitting import METHOD
+from bot.forecast.lifecycle.fitting import METHOD_VERSION
 from bot.forecast.lifecycle.served_model import SERVED_MODEL_FORMAT, ServedModel
 from bot.forecast.lifecycle.train_log import TrainLog
 from bot.forecast.lifecycle.walk_forward import WALK_FORMAT
@@ -70,7 +70,7 @@ def write_as_first_release(path, description, arrays):
     """A checksum and an `.npz`, with no line for the version."""
     content = io.BytesIO()
     np.savez(content, **arrays, paperbot_about=np.array(json.dumps(description)))
-    checksum = hashlib.sha256(f"{METHOD} {path.stem}".encode() + content.getvalue()).digest()
+    checksum = hashlib.sha256(f"{METHOD_VERSION} {path.stem}".encode() + content.getvalue()).digest()
     path.write_bytes(checksum + content.getvalue())
 
 
@@ -87,7 +87,7 @@ def test_the_record_has_the_fields_of_its_version():
 def test_a_model_file_has_the_fields_settings_and_arrays_of_its_version(make_models, workspace, name):
     write_forecaster(workspace, "echo", ECHO)
     ((record, _),) = make_models().fit([name], BARS, ["AAA"]).values()
-    description, arrays = FitStore(workspace.cache / "models", METHOD).read(*record.fit_keys)
+    description, arrays = FitStore(workspace.cache / "models", METHOD_VERSION).read(*record.fit_keys)
     assert set(description) == set(DESCRIPTION_FIELDS[FIT_FORMAT.version].split())
     settings_names, array_names = SETTINGS_AND_ARRAYS[FIT_FORMAT.version][name]
     assert (set(description["settings"]), set(arrays)) == (set(settings_names.split()), set(array_names.split()))
@@ -107,7 +107,7 @@ def test_a_record_of_the_first_release_opens():
 
 def test_a_model_file_of_the_first_release_opens(tmp_path):
     write_as_first_release(tmp_path / "abc.model", ["bayes", {"window": 3}, "", ["AAA"], "2022-06-01"], FIT.fitted)
-    loaded = FitStore(tmp_path, METHOD).load("abc", "")
+    loaded = FitStore(tmp_path, METHOD_VERSION).load("abc", "")
     assert replace(loaded, fitted={}) == replace(FIT, fitted={})
     assert loaded.fitted["lean"].tolist() == [0.5, 0.25]
 
@@ -118,10 +118,10 @@ def test_a_later_release_can_add_and_rename_settings_and_arrays(tmp_path):
         settings.update(days=settings.pop("window"), folds=3)
         stored["arrays"]["slope"] = stored["arrays"].pop("lean")
 
-    FitStore(tmp_path, METHOD).save(FIT)
+    FitStore(tmp_path, METHOD_VERSION).save(FIT)
     write_as_first_release(tmp_path / "old.model", ["bayes", {"window": 3}, "", ["AAA"], "2022-06-01"], FIT.fitted)
     for key in ("abc", "old"):
-        loaded = FitStore(tmp_path, METHOD, next_release(upgrade)).load(key, "")
+        loaded = FitStore(tmp_path, METHOD_VERSION, next_release(upgrade)).load(key, "")
         assert (loaded.spec.settings, list(loaded.fitted)) == ({"days": 3, "folds": 3}, ["slope"])
 
 
@@ -130,12 +130,12 @@ def test_a_fit_from_before_a_setting_existed_forecasts_with_its_default(make_mod
     first = evening(models, ["naive_bayes"], BARS, BARS.symbols, {})
     (fit,) = models.load("naive_bayes", first.in_service["naive_bayes"])
     del fit.spec.settings["priors"]
-    FitStore(workspace.state / "models", METHOD).save(fit)
+    FitStore(workspace.state / "models", METHOD_VERSION).save(fit)
     served = models.serve(["naive_bayes"], BARS, BARS.symbols, first.in_service)
     np.testing.assert_array_equal(figures(served.forecasts["naive_bayes"]), figures(first.forecasts["naive_bayes"]))
 
 
-@pytest.mark.parametrize("method", [METHOD, METHOD + 1])
+@pytest.mark.parametrize("method", [METHOD_VERSION, METHOD_VERSION + 1])
 def test_a_newer_model_file_is_refused_by_name_and_not_trained_over(make_models, workspace, method):
     models = make_models()
     in_service = models.retrain(["naive_bayes"], BARS, BARS.symbols, {}).in_service
@@ -146,13 +146,13 @@ def test_a_newer_model_file_is_refused_by_name_and_not_trained_over(make_models,
     with pytest.raises(NewerFormat, match=f"{path.name}, was written by a newer paperbot"):
         models.retrain(["naive_bayes"], BARS, BARS.symbols, in_service)
     with pytest.raises(NewerFormat):
-        FitStore(path.parent, METHOD).save(fit)
+        FitStore(path.parent, METHOD_VERSION).save(fit)
     assert path.read_bytes() == content
 
 
 @pytest.mark.parametrize("version", [b"1", b"0", b"x", b""])
 def test_a_file_whose_version_is_damaged_counts_as_damaged_and_can_be_replaced(tmp_path, version):
-    store, path = FitStore(tmp_path, METHOD), tmp_path / "abc.model"
+    store, path = FitStore(tmp_path, METHOD_VERSION), tmp_path / "abc.model"
     store.save(FIT)
     path.write_bytes(path.read_bytes().replace(b"%d\n" % FIT_FORMAT.version, version + b"\n", 1))
     assert store.load("abc", "") is None

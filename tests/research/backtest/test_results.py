@@ -1,6 +1,6 @@
 import numpy as np
 
-from bot.research.backtest.results import sharpe_interval
+from bot.portfolio.metrics import sharpe_interval
 
 
 def test_the_sharpe_interval_covers_the_truth_about_as_often_as_it_claims():

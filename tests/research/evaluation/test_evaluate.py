@@ -99,7 +99,7 @@ def test_a_network_is_compared_with_its_twin_with_indicators_on_every_column(tmp
 def test_the_usual_cut_is_a_quarters_end_that_a_new_bar_does_not_move(tmp_path, run):
     workspace = echo_workspace(tmp_path, echoing_bars({"AAA": 0}))
     cuts = {
-        run(workspace, "echo", selection=Selection(last_day=date(2023, 12, day))).history.train_until for day in (1, 29)
+        run(workspace, "echo", selection=Selection(last_day=date(2023, 12, day))).dataset.train_until for day in (1, 29)
     }
     assert cuts == {date(2023, 6, 30)}
 

@@ -12,7 +12,7 @@ from bot.core.workers.executor import Executor
 from bot.forecast.models.catalog import Catalog
 from bot.research.dataset import Selection
 from bot.research.tuning.tune import tune
-from tests.research.cluster import wait_until
+from tests.fakes.dask_cluster import wait_until
 from tests.research.planted_signal import echo_workspace, echoing_bars, rescaled
 from tests.support import command, make_workspace, paperbot, table, write_prices
 

@@ -1,0 +1,66 @@
+"""Fetch the day's bars, and wait for those that are late."""
+
+from datetime import date
+
+import numpy as np
+
+from bot.core.errors import short_list
+from bot.ledger.queries.step_store import Outcome, Step, StepResult, Task
+from bot.market.bars import Bars
+from bot.market.timetable import LATE_DATA_WAIT, evening_time
+from bot.service.cycle import Cycle
+
+
+def run(cycle: Cycle, task: Task) -> StepResult:
+    context, market = cycle.context, cycle.context.market
+    wanted = cycle.symbols_needed
+    problems = market.refresh(_without_bar(market.load(wanted, task.day, task.day)) if _has_fetched(cycle) else wanted)
+    cycle.forget_bars()
+    if cycle.market_was_closed:
+        return StepResult(detail="the market was closed")
+    if reason := _reason_to_wait(cycle, problems):
+        return StepResult(Outcome.WAITING, reason, through=_last_day_to_catch_up(cycle))
+    traded_or_held = {*market.symbols(), *cycle.symbols_held}
+    for symbol, problem in problems.items():
+        if symbol in traded_or_held:
+            context.note(task.day, "warning", f"{symbol}: {problem}")
+    return StepResult()
+
+
+def _has_fetched(cycle: Cycle) -> bool:
+    """Whether it is enough to fetch the symbols that still lack the day's bar."""
+    earlier = cycle.context.ledger.steps.latest(cycle.day, ended_only=True)
+    last = earlier.get(Step.REFRESH)
+    is_retry = last is not None and last.outcome == Outcome.WAITING and last.id > earlier.id_of(Step.START)
+    return is_retry or cycle.context.ledger.steps.has_run(cycle.day, Step.DECIDE)
+
+
+def _reason_to_wait(cycle: Cycle, problems: dict[str, str]) -> str:
+    """A few late symbols are given an hour. With no bar at all, the wait has no end, so that nothing stale trades."""
+    context, symbols = cycle.context, cycle.context.market.symbols()
+    last_two = cycle.bars.rows(-2, None).select(symbols)
+    missing = _without_bar(last_two)
+    # A symbol that had no bar yesterday either is not worth waiting for.
+    late = sorted(set(missing) - set(_without_bar(last_two.rows(None, 1))))
+    # If every symbol stopped before today and the benchmark goes on, they were delisted and the source is not down.
+    has_no_benchmark = bool(_without_bar(cycle.bars.select([context.config.benchmark])))
+    is_down = len(missing) == len(symbols) and (bool(late) or has_no_benchmark)
+    deadline = evening_time(context.calendar, cycle.day) + LATE_DATA_WAIT
+    has_gone_on = context.ledger.steps.has_run(cycle.day, Step.DECIDE)
+    if not is_down and (not late or has_gone_on or context.clock.now() >= deadline):
+        return ""
+    cause = next((f" ({symbol}: {problems[symbol]})" for symbol in late or missing if symbol in problems), "")
+    until = "" if is_down else f" The others go on without it at {deadline:%H:%M}."
+    return f"Waiting for the bar of {cycle.day} for {short_list(late or missing)}{cause}.{until}"
+
+
+def _last_day_to_catch_up(cycle: Cycle) -> date | None:
+    """The last earlier day that has bars, if a book has not been settled that far."""
+    priced: list[date] = cycle.bars.dates[:-1][~np.isnan(cycle.bars.close[:-1]).all(axis=1)].tolist()
+    is_behind = priced and any(row.day < priced[-1] for row in cycle.context.ledger.books.listed())
+    return priced[-1] if is_behind else None
+
+
+def _without_bar(bars: Bars) -> tuple[str, ...]:
+    """The symbols that have no bar on the last day."""
+    return tuple(bars.symbols[index] for index in np.flatnonzero(np.isnan(bars.close[-1:]).all(axis=0)))
