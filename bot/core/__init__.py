@@ -1,1 +1,1 @@
-"""What every stage needs: config, clock, errors, the workspace and the executor."""
+"""What every other package needs: config, clock, errors, the workspace and the executor."""

@@ -6,7 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 
 class Stopping(BaseException):
-    """Raised out of a wait when the process has been asked to stop. `except Exception` does not catch it."""
+    """Raised out of a wait when the process has been asked to stop, or when the awaited work has been cancelled.
+
+    Work is cancelled when its executor is closed or its `stop` event is set, as when a search runs out of time. The
+    process may well go on after that. `except Exception` does not catch it.
+    """
 
 
 class Clock:

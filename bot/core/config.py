@@ -69,11 +69,13 @@ class BrokerSettings(Settings):
 class Limits(Settings):
     max_weight: Share | None = None
     capital: float | None = Field(default=None, gt=0)
+    # The no-trade band: no order is placed for a change smaller than this share of the target position.
     band: float = Field(default=0.05, ge=0, lt=1)
     min_order: float = Field(default=5, ge=0)
     stop_loss: Share | None = None
     max_drawdown: Share | None = None
     cool_off_days: int = Field(default=10, ge=1)
+    # The time limit on a user's code: for loading it, for one decision, and for one day of a forecaster's forecasts.
     strategy_seconds: float = Field(default=20, gt=0)
 
 
@@ -81,6 +83,7 @@ class ForecastSettings(Settings):
     models: tuple[Name, ...] = ("ensemble",)
     retrain_days: int = Field(default=21, ge=1)
     max_age_days: int = Field(default=126, ge=1)
+    # The time limit on one fit. The service also gives up on the fits that remain once it has trained for this long.
     training_minutes: float = Field(default=60, gt=0)
 
 

@@ -8,7 +8,8 @@ Each part builds on the ones above it:
     scoring     how good forecasts were, against baselines and with confidence intervals
     lifecycle   training in worker processes, storing the results, and deciding when to retrain
 
-The rest of the bot comes in through `lifecycle.manager.ModelManager`.
+The service, backtests and commands train and forecast through `lifecycle.manager.ModelManager`; tuning runs its own
+fits with `lifecycle.tasks`. Other packages also import `Forecasts`, the catalog and the scoring directly.
 
 Words used throughout:
 
@@ -18,4 +19,8 @@ Words used throughout:
     horizon     how many trading days ahead a forecast looks. On a horizon axis, index 0 is one day ahead
     base rate   the share of a symbol's training days after which its price rose
     return      a log return of the adjusted close, unless something else is said
+    move        the size of a return, without its sign
+    baseline    the simple forecast that a figure is scored against. For quantiles it is GARCH, the BASELINE model
+    length      how long a network trains: in epochs if its settings give them, or else in steps
+    anchor      the day whose close a model of price levels divides its prices by: its last training day
 """

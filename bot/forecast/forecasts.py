@@ -19,8 +19,11 @@ ARRAYS = ("expected_return", "p_up", "base_rate", "quantiles")  # the array fiel
 class Forecasts:
     """One model's forecasts, made at the close of each of `dates`.
 
-    Arrays are float32, shaped (day, symbol, horizon), and NaN where the model has no forecast. The horizon axis is
-    always MAX_HORIZON long, and its index 0 is one day ahead. Returns are log returns of the adjusted close.
+    Arrays are float32, shaped (day, symbol, horizon), and NaN where the model has no forecast. Returns are log
+    returns of the adjusted close.
+
+    As a model gives it, the horizon axis is MAX_HORIZON long, and its index 0 is one day ahead. A copy that is made for
+    a strategy may hold only the horizons that the strategy uses, which its `MarketView` then lists.
     """
 
     dates: Dates

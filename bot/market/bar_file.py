@@ -44,7 +44,7 @@ class Origin:
 
     source: str  # "import", or the name of a source
     settings: str = ""  # a history is continued only under the settings that began it
-    stamp: str = ""  # the name, size and times of the price file that was read; empty for a vendor
+    stamp: str = ""  # the price file's name, size and times, which show if it has changed; empty for a vendor
 
 
 @dataclass(frozen=True)

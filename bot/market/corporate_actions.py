@@ -11,14 +11,13 @@ from bot.core.formats import Format
 from bot.market.bars import Bars
 from bot.market.split_ratio import snap_split_ratio
 
-SMALLEST_DISTRIBUTION = 1e-4
-SMALLEST_SPLIT = 1e-3
-CLOSES_KEPT = 9
-YIELDS_KEPT = 10
-# How far back to look for a halted symbol's last closes.
-LOOKBACK_DAYS = 260
-_NOISE_DAYS = 60
-_FEWEST_FALLS = 4
+SMALLEST_DISTRIBUTION = 1e-4  # as a share of the previous close; a smaller step is taken for the rounding of prices
+SMALLEST_SPLIT = 1e-3  # a close that has been revised by less than this share was only rounded differently
+CLOSES_KEPT = 9  # bars of each symbol in a snapshot. Their median shows a split, even if up to four were corrected
+YIELDS_KEPT = 10  # trading days in a snapshot, and so how late a vendor may add or withdraw a distribution
+LOOKBACK_DAYS = 260  # trading days, about a year: how far back to look for a halted symbol's last closes
+_NOISE_DAYS = 60  # trading days over which the rounding noise in the adjustment factor is measured
+_FEWEST_FALLS = 4  # falls of the factor in those days that show noise; fewer may be the vendor's corrections
 SNAPSHOT_FORMAT = Format("A price snapshot")
 
 
@@ -80,7 +79,10 @@ class PriceSnapshot:
         return reorder(splits, self.symbols, bars.symbols, fill=1)
 
     def late_yields(self, bars: Bars) -> dict[int, Floats]:
-        """By row of `bars`: distributions that the vendor has added or withdrawn on days already settled."""
+        """The distributions that the vendor has since added or withdrawn, on the days that the snapshot covers.
+
+        By row of `bars`, the (symbol,) change in that day's yield. Days without a change are left out.
+        """
         first = max(int(bars.dates.searchsorted(self.yield_dates[0])) - LOOKBACK_DAYS, 0)
         now = distribution_yields(bars.rows(first, None))
         late = {}

@@ -21,8 +21,8 @@ _SUFFIXES = dict(
 _SAME_DAYS = {"XFRA": "XETR", "XDUS": "XETR", "XHAM": "XETR"}
 
 
-def foreign_exchange(symbol: str) -> str | None:
-    """The calendar that the symbol's suffix names, such as XBKK for PTT.BK. None for a US symbol."""
+def exchange_of_suffix(symbol: str) -> str | None:
+    """The calendar that the symbol's suffix names, such as XBKK for PTT.BK. None without such a suffix."""
     return _SUFFIXES.get(symbol.rpartition(".")[2]) if "." in symbol else None
 
 
@@ -31,14 +31,19 @@ def is_share(symbol: str) -> bool:
     return not re.search(r"[\^=]|-[A-Z]{3}$", symbol)
 
 
+def is_us_share(symbol: str) -> bool:
+    """Whether it is spelt like a US stock or fund, which are all that Alpaca has."""
+    return is_share(symbol) and not exchange_of_suffix(symbol)
+
+
 def check_exchange(symbols: Sequence[str], config: Config, calendar: str, imported: Sequence[str]) -> None:
     """Raises BadInput unless all the symbols trade on the workspace's calendar, and at Alpaca if it is used."""
     examples: dict[str | None, str] = {}  # the first symbol of each exchange; None is for those with no suffix
     for symbol in filter(is_share, symbols):
-        exchange = foreign_exchange(symbol)
+        exchange = exchange_of_suffix(symbol)
         examples.setdefault(exchange and _SAME_DAYS.get(exchange, exchange), symbol)
     if "alpaca" in (config.broker.kind, config.data.source):
-        foreign = [symbol for symbol in symbols if foreign_exchange(symbol) or not is_share(symbol)]
+        foreign = [symbol for symbol in symbols if not is_us_share(symbol)]
         if foreign or calendar != US:
             raise BadInput(
                 f"Alpaca has US stocks and funds only, not {foreign[0] if foreign else f'those of {calendar}'}. "

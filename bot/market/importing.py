@@ -1,6 +1,6 @@
 """`data import`: files become stored bars, all of them or none."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, date, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +10,7 @@ import numpy as np
 
 from bot.core.config import MAX_SYMBOLS
 from bot.core.errors import BadInput, short_list
+from bot.core.progress import Progress
 from bot.market.bar_file import DamagedFile, Origin
 from bot.market.bar_store import IMPORT, BarStore
 from bot.market.cleaning.adjust import adjust
@@ -17,7 +18,7 @@ from bot.market.cleaning.checks import flag_suspect_bars
 from bot.market.cleaning.merge import RevisionRefused, merge, overlap_matches, refuse_if_worse
 from bot.market.market import Market
 from bot.market.reader.file_format import FileFormat
-from bot.market.reader.price_file import EXTENSION, PriceFile, symbol_in_name
+from bot.market.reader.price_file import PriceFile, is_price_file_name, symbol_in_name
 from bot.market.sources.folder import without_unfinished
 from bot.market.symbol_history import COLUMNS, HIGH, LOW, OPEN, SUSPECT, VOLUME, FindingKind, SymbolHistory, tidy
 
@@ -38,7 +39,7 @@ def import_files(
     paths: Sequence[Path],
     symbol: str | None,
     file_format: FileFormat,
-    advance: Callable[[int, int], None],
+    advance: Progress,
 ) -> list[Imported]:
     """Read, check and store the files' bars. Files that hold the same symbol are joined.
 
@@ -48,28 +49,30 @@ def import_files(
     until = market.last_complete_day()
     # Bars wait in a scratch store until every file has passed, so thousands of files need not fit in memory together.
     with TemporaryDirectory() as folder:
-        staged = BarStore(Path(folder))
-        dividends_in_close: dict[str, bool] = {}  # has every symbol read so far
+        scratch = BarStore(Path(folder))
+        symbols_read: dict[str, None] = {}  # a set that keeps its order
+        dividends_in_close: dict[str, bool] = {}  # by symbol, as its last file says
         for done, path in enumerate(files):
             advance(done, len(files))
             contents = PriceFile(path, file_format).read()
             for name, rows in _complete_bars_by_symbol(market, path, contents.tables, symbol).items():
-                whole = _join(_read_staged(staged, name), rows, path) if name in dividends_in_close else rows
-                staged.put(name, whole, Origin(""), until)
+                whole = _join(_read_scratch(scratch, name), rows, path) if name in symbols_read else rows
+                scratch.put(name, whole, Origin(""), until)
+                symbols_read[name] = None
                 dividends_in_close[name] = contents.dividends_in_close
-            if len(dividends_in_close) > MAX_SYMBOLS:
+            if len(symbols_read) > MAX_SYMBOLS:
                 raise BadInput(f"The files hold over {MAX_SYMBOLS:,} symbols, which is the limit. Import fewer.")
         results = []
-        for name, in_close in dividends_in_close.items():
+        for name in symbols_read:
             # Adjusted only after joining, because a split in one file changes the prices in earlier ones.
-            fresh = adjust(_read_staged(staged, name), dividends_in_close=in_close)
+            fresh = adjust(_read_scratch(scratch, name), dividends_in_close=dividends_in_close[name])
             history, change = _combine_with_stored(market.store, name, fresh)
             note = "; ".join(filter(None, [change, _note_on_absent_columns(fresh)]))
-            staged.put(name, history, Origin(""), until)
+            scratch.put(name, history, Origin(""), until)
             suspect = int(history.flagged(SUSPECT).sum())
             results.append(Imported(name, len(history), history.day(0), history.day(-1), suspect, note))
-        for name in dividends_in_close:
-            market.store.put(name, _read_staged(staged, name), Origin(IMPORT), until)
+        for name in symbols_read:
+            market.store.put(name, _read_scratch(scratch, name), Origin(IMPORT), until)
     return results
 
 
@@ -81,7 +84,7 @@ def _note_on_absent_columns(history: SymbolHistory) -> str:
 def _files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
-    if files := sorted(file for file in path.iterdir() if EXTENSION.search(file.name) and file.name[0] != "."):
+    if files := sorted(file for file in path.iterdir() if is_price_file_name(file.name)):
         return files
     raise BadInput(f"{path} holds no .csv, .tsv or .txt file. Name the files themselves.")
 
@@ -142,13 +145,12 @@ def _combine_with_stored(store: BarStore, symbol: str, fresh: SymbolHistory) -> 
             f"If it is right, run `paperbot data remove {symbol}` first."
         ) from None
     if bar_file.origin.source == IMPORT:
-        return flag_suspect_bars(
-            fresh
-        ), f"replaces the {span} imported before; to join files, import them in one command"
+        note = f"replaces the {span} imported before; to join files, import them in one command"
+        return flag_suspect_bars(fresh), note
     return flag_suspect_bars(fresh), f"used instead of {span} from {bar_file.origin.source}"
 
 
-def _read_staged(staged: BarStore, symbol: str) -> SymbolHistory:
-    bar_file = staged.get(symbol)
+def _read_scratch(scratch: BarStore, symbol: str) -> SymbolHistory:
+    bar_file = scratch.get(symbol)
     assert bar_file is not None
     return bar_file.history()

@@ -1,6 +1,6 @@
 """The one way to bars: refresh them from the source, and load them cut at the clock's time."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
@@ -10,6 +10,7 @@ from bot.core.arrays import Dates, Floats
 from bot.core.clock import Clock
 from bot.core.config import MAX_SYMBOLS, Config
 from bot.core.errors import BadInput, short_list
+from bot.core.progress import Progress
 from bot.core.workspace import Workspace
 from bot.market.bar_store import BarStore
 from bot.market.bars import FIELDS, Bars
@@ -40,12 +41,16 @@ class Market:
         return self.calendar.last_complete(self._clock.now())
 
     def last_ended_day(self) -> date:
-        """Like `last_complete_day`, for an instrument that also trades when the exchange is closed."""
+        """The last calendar day whose bar would be final, be it a trading day or not.
+
+        It is `last_complete_day`, or a day after that on which the exchange was closed. It is for showing and importing
+        the bars of an instrument that trades on such days too, such as a coin.
+        """
         yesterday = self.calendar.today(self._clock.now() - SETTLE_TIME) - timedelta(days=1)
         return max(self.last_complete_day(), yesterday)
 
     def symbols(self) -> tuple[str, ...]:
-        """The workspace's symbols. Raises BadInput if there are none, or they do not belong together."""
+        """`listed`, checked for use. Raises BadInput if there are none or too many, or one is of another exchange."""
         symbols = self.listed()
         if not symbols:
             if self._config.data.source == "files":
@@ -57,14 +62,17 @@ class Market:
         return symbols
 
     def listed(self) -> tuple[str, ...]:
-        """The config's list, or without one every symbol in the folder and every imported one."""
+        """The workspace's symbols: the config's list, or without one every symbol in the folder and every imported one.
+
+        Unlike `symbols`, it checks nothing and may be empty.
+        """
         if self._config.symbols:
             return self._config.symbols
         in_folder = self._folder_source().symbols() if self._config.data.source == "files" else []
         return tuple(sorted({*in_folder, *self.store.imported()}))
 
     def refresh(
-        self, symbols: Sequence[str], required: Sequence[str] = (), advance: Callable[[int, int], None] | None = None
+        self, symbols: Sequence[str], required: Sequence[str] = (), advance: Progress | None = None
     ) -> dict[str, str]:
         """Fetch what is new. Returns why each symbol failed, or why its latest bar is suspect.
 

@@ -1,10 +1,11 @@
 """Bringing the store up to date with a source."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import date, timedelta
 
 from bot.core.errors import BadInput
+from bot.core.progress import Progress
 from bot.market.bar_file import BarFile
 from bot.market.bar_store import IMPORT, BarStore
 from bot.market.cleaning.checks import flag_suspect_bars
@@ -22,7 +23,7 @@ class Refresh:
     `until` is the last complete day. `advance(done, total)` is called after each symbol.
     """
 
-    def __init__(self, store: BarStore, source: Source, until: date, advance: Callable[[int, int], None]) -> None:
+    def __init__(self, store: BarStore, source: Source, until: date, advance: Progress) -> None:
         self._store, self._source, self._until, self._advance = store, source, until, advance
         self._problems: dict[str, str] = {}
         self._done = self._total = 0

@@ -14,10 +14,15 @@ def nearest_split_ratio(measured: float, *, whole: bool = False) -> float:
     return float(simple if measured > 1 else 1 / simple)
 
 
+def split_ratio_within(measured: float, tolerance: float, *, whole: bool = False) -> float | None:
+    """The `nearest_split_ratio` if it is within `tolerance` (0.01 is 1%), and otherwise None."""
+    nearest = nearest_split_ratio(measured, whole=whole)
+    return nearest if abs(nearest / measured - 1) <= tolerance else None
+
+
 def snap_split_ratio(measured: float, tolerance: float) -> float:
     """The nearest simple fraction if it is within `tolerance` (0.01 is 1%), and otherwise `measured` itself."""
-    nearest = nearest_split_ratio(measured)
-    return nearest if abs(nearest / measured - 1) <= tolerance else measured
+    return split_ratio_within(measured, tolerance) or measured
 
 
 def is_near_whole_ratio(measured: float, tolerance: float) -> bool:

@@ -12,7 +12,7 @@ from bot.market.bars import FIELDS
 
 COLUMNS = (*FIELDS, "dividend")
 OPEN, HIGH, LOW, CLOSE, ADJ_CLOSE, VOLUME, SPLIT, DIVIDEND = range(len(COLUMNS))  # indices into `values`
-TRADED_PRICES = slice(CLOSE + 1)  # open, high, low and close
+OHLC = slice(CLOSE + 1)  # open, high, low and close
 ALL_PRICES = slice(ADJ_CLOSE + 1)  # those and the adjusted close
 ACTIONS = slice(SPLIT, None)  # splits and dividends
 

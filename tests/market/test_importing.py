@@ -33,6 +33,13 @@ def test_imported_bars_are_shown_listed_and_loaded(workspace, save):
     assert np.array_equal(market.load(market.symbols()).open, BARS.open)
 
 
+@pytest.mark.parametrize("name", [".AAA.csv", "~$AAA.csv"])
+def test_hidden_files_and_lock_files_in_a_folder_are_skipped(workspace, save, name):
+    folder = save(BARS).parent
+    (folder / name).write_text("not prices")
+    assert [row["symbol"] for row in data(workspace, "import", folder)] == ["AAA"]
+
+
 def test_imported_bars_are_never_spliced_with_a_vendor_s(tmp_path, save):
     theirs = half_year(["AAA"], seed=1)
     with FakeYahoo(theirs) as yahoo:

@@ -169,7 +169,7 @@ class ProcessPool:
                 self._busy[cancelled].kill()
 
     def close(self) -> None:
-        """End the idle workers. Cancel the running tasks first."""
+        """End the idle workers. Busy ones are left alone, so the caller must first cancel the running tasks."""
         with self._lock:
             while self._idle:
                 self._idle.pop().discard()

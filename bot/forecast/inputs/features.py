@@ -1,6 +1,30 @@
 """The inputs that a model can name in the config, and the features that they stand for.
 
 An input is a name such as "rsi_14". Each gives one feature, which is a (bar, symbol) array; "earnings" gives several.
+Below, N is a span in days, means are exponentially weighted, and a "scaled" value is divided by the symbol's current
+volatility: the standard deviation of its daily returns over USUAL_SPAN days.
+
+    ratio            the close over the previous close, such as 1.01
+    return           the day's log return, scaled
+    return_N         the log return over N days, scaled, and divided by the square root of N
+    trend_N          the mean daily log return over N days, scaled
+    move             the size of the day's log return, scaled
+    gap              the log return from the previous close to the open, scaled
+    range            the day's own log(high / low), scaled
+    range_N          the log of the typical scaled range of the last N days, which is a geometric mean
+    volatility       the log of the current volatility: how wild the symbol is
+    volatility_N     the log of N days' volatility over the current one: above 0 if those days were the wilder
+    relative_volume  log volume less its mean over USUAL_SPAN days
+    rsi, rsi_N       Wilder's relative strength index over 14 or N days, from 0 to 1
+    earnings         signs that an announcement is due or has just passed: see `earnings_features`
+
+The rest are in money or shares. With an anchor day they stay levels (see `features`). Without one they are:
+
+    open, high, low, close  that price less the previous close, as a share of the close, scaled; adj_close is close
+    ema_N                   the N-day exponential moving average less the close, as a share of the close, scaled
+    macd                    the 12-day average less the 26-day one, as a share of the close, scaled
+    volume                  the same as relative_volume
+    symbol:SPY              that symbol's log return, over its own volatility
 """
 
 import re

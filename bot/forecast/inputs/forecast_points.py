@@ -21,13 +21,13 @@ class ForecastPoints:
         self._bars = series.bars.rows(start, None)
         bar_numbers = (series.present.cumsum(axis=0) - 1)[start:]
         self._is_point = series.present[start:] & (bar_numbers >= warm_up)  # (day, symbol)
-        # Each point's place in a (bar, symbol) array.
-        self.rows = bar_numbers[self._is_point]
-        self.symbols = self._is_point.nonzero()[1]
+        # Both (point,): each point's row and column in a (bar, symbol) array.
+        self.bar_numbers = bar_numbers[self._is_point]
+        self.symbol_indices = self._is_point.nonzero()[1]
 
     def pick(self, values: Floats) -> Floats:
         """(bar, symbol, ...) to (point, ...)."""
-        picked: Floats = values[self.rows, self.symbols]
+        picked: Floats = values[self.bar_numbers, self.symbol_indices]
         return picked
 
     def to_forecasts(self, columns: Mapping[str, Floats] | None = None, **arrays: Floats) -> Forecasts:

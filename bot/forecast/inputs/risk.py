@@ -54,7 +54,7 @@ def ten_day_move(series: PriceSeries) -> Floats:
 def likely_move(series: PriceSeries, horizon: int, index: Any = slice(None)) -> Floats:
     """(bar, symbol, horizon): the scale of the log return over each of 1 to `horizon` days.
 
-    With `index`, a pair of arrays of rows and symbols, only those points are computed, as (point, horizon).
+    With `index`, a pair of arrays of bar numbers and symbol indices, only those are computed, as (point, horizon).
     """
     days = np.arange(1, horizon + 1)
     range_3 = typical_range(series, 3)

@@ -58,7 +58,11 @@ class PriceSeries:
         return by_day
 
     def market_mean(self, values: Floats) -> Floats:
-        """Each day's mean of `values` over the symbols that have one, given back to every symbol as (bar, symbol)."""
+        """Each day's mean of `values` over the symbols that have one, given back to every symbol as (bar, symbol).
+
+        The "market" is only the symbols of this series, which are those of one fit. A symbol that is fitted alone is
+        its own market.
+        """
         by_day = self.to_day_rows(values)
         known = np.isfinite(by_day)
         mean = by_day.sum(axis=1, where=known) / np.maximum(known.sum(axis=1), 1)

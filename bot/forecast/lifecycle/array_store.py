@@ -27,13 +27,13 @@ _MAX_HEADER_BYTES = 64
 class ArrayStore:
     """Stores named arrays and a description, which is any JSON value, under a key.
 
-    An upgrade of `file_format` is given the fields "description" and "arrays". `method` is the version of the code
+    An upgrade of `file_format` is given the fields "description" and "arrays". `method_version` is that of the code
     that computed the arrays: a file that another one computed cannot be upgraded, and counts as damaged.
     """
 
-    def __init__(self, folder: Path, method: int, file_format: Format) -> None:
+    def __init__(self, folder: Path, method_version: int, file_format: Format) -> None:
         self._folder = folder
-        self._method = method
+        self._method_version = method_version
         self._format = file_format
 
     def write(self, key: str, description: Any, arrays: Fitted) -> None:
@@ -103,6 +103,6 @@ class ArrayStore:
 
     def _checksum(self, key: str, header: bytes, content: bytes | memoryview) -> bytes:
         """It covers the key too, so that a file which was copied to another name is not believed."""
-        checksum = hashlib.sha256(f"{self._method} {key}".encode() + header)
+        checksum = hashlib.sha256(f"{self._method_version} {key}".encode() + header)
         checksum.update(content)
         return checksum.digest()

@@ -44,8 +44,8 @@ FIT_FORMAT = Format("A model file", upgrades=(_name_the_description_fields,))
 class FitStore(ArrayStore):
     """Fits by key."""
 
-    def __init__(self, folder: Path, method: int, file_format: Format = FIT_FORMAT) -> None:
-        super().__init__(folder, method, file_format)
+    def __init__(self, folder: Path, method_version: int, file_format: Format = FIT_FORMAT) -> None:
+        super().__init__(folder, method_version, file_format)
 
     def save(self, fit: Fit) -> None:
         """The source of a user's forecaster is left out: no model file holds code."""

@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from datetime import date
 from math import inf
@@ -11,6 +11,7 @@ from typing import Self
 import numpy as np
 
 from bot.core.errors import BotError, short_list
+from bot.core.progress import Progress
 from bot.core.workers.executor import Failure, TaskGroup
 from bot.forecast.inputs.series import has_bar
 from bot.forecast.lifecycle import tasks
@@ -20,7 +21,6 @@ from bot.forecast.models.catalog import Catalog, ModelSpec
 from bot.forecast.models.estimator import Fitted
 from bot.market.bars import Bars
 
-Progress = Callable[[int, int], None]  # is told how many fits are done, and of how many
 # The version of the models' mathematics, which is part of every key. Raising it retrains every model, so do that only
 # when stored fits would give wrong forecasts. A change of names or layout takes an upgrade in FIT_FORMAT instead.
 METHOD_VERSION = 6
@@ -51,7 +51,7 @@ class FitResult:
 
 
 @dataclass(frozen=True)
-class _FitJob:
+class _WantedFit:
     """One fit to find or to train."""
 
     key: str
@@ -94,24 +94,25 @@ class Fitter:
 
         `refresh` trains even what is stored. Once `seconds` have passed, the fits that are still waiting fail.
         """
-        jobs_by_request = [self._jobs(request) for request in requests]
-        distinct = {job.key: job for jobs in jobs_by_request for job in jobs}
-        missing = [job for job in distinct.values() if job.key not in self._results]
+        wanted_by_request = [self._wanted_fits(request) for request in requests]
+        distinct = {wanted.key: wanted for wanted_fits in wanted_by_request for wanted in wanted_fits}
+        missing = [wanted for wanted in distinct.values() if wanted.key not in self._results]
         if not refresh:
-            missing = [job for job in missing if not self._load(job)]
+            missing = [wanted for wanted in missing if not self._load(wanted)]
         self._train(missing, advance or (lambda done, total: None), time.monotonic() + seconds)
-        trained = {job.key for job in missing}
-        return [self._result(each.name, jobs, trained) for each, jobs in zip(requests, jobs_by_request, strict=True)]
+        trained = {wanted.key for wanted in missing}
+        pairs = zip(requests, wanted_by_request, strict=True)
+        return [self._result(request.name, wanted_fits, trained) for request, wanted_fits in pairs]
 
-    def _jobs(self, request: FitRequest) -> list[_FitJob]:
-        """A job for each group of symbols that is fitted together."""
-        jobs, stop = [], self._bars.row(request.until) + 1
+    def _wanted_fits(self, request: FitRequest) -> list[_WantedFit]:
+        """A wanted fit for each group of symbols that is fitted together."""
+        wanted_fits, stop = [], self._bars.row(request.until) + 1
         for spec, symbols in self._catalog.fit_groups(request.name, request.symbols):
             present = np.array([self._present[symbol][:stop] for symbol in symbols]).T
             rows = tasks.training_rows(spec, present)
             key = digest(METHOD_VERSION, asdict(spec), symbols, self._fingerprint(symbols + spec.extra_symbols, *rows))
-            jobs.append(_FitJob(key, spec, self._bars.rows(*rows), symbols))
-        return jobs
+            wanted_fits.append(_WantedFit(key, spec, self._bars.rows(*rows), symbols))
+        return wanted_fits
 
     def _fingerprint(self, symbols: tuple[str, ...], start: int, stop: int) -> str:
         """Remembered, as several models often train on the same bars."""
@@ -119,48 +120,50 @@ class Fitter:
             self._fingerprints[symbols, start, stop] = fingerprint(self._bars.rows(start, stop).select(symbols))
         return self._fingerprints[symbols, start, stop]
 
-    def _load(self, job: _FitJob) -> bool:
-        """Take the job's fit from a store, if one has it."""
+    def _load(self, wanted: _WantedFit) -> bool:
+        """Take the fit from a store, if one has it."""
         for store in self._stores:
-            if fit := store.load(job.key, job.spec.source):
-                self._results[job.key] = fit
+            if fit := store.load(wanted.key, wanted.spec.source):
+                self._results[wanted.key] = fit
                 if store is not self._stores[0]:
                     self._stores[0].save(fit)
                 return True
         return False
 
-    def _train(self, jobs: Sequence[_FitJob], advance: Progress, deadline: float) -> None:
-        with TaskGroup[_FitJob](self._workers.executor, self._workers.training_seconds, self._workers.stop) as group:
+    def _train(self, wanted_fits: Sequence[_WantedFit], advance: Progress, deadline: float) -> None:
+        with TaskGroup[_WantedFit](self._workers.executor, self._workers.training_seconds, self._workers.stop) as group:
             # Pooled fits go first, so that hundreds of single ones cannot use up their time; users' code goes last.
-            for job in sorted(jobs, key=lambda job: (job.spec.kind == "custom", -len(job.symbols))):
+            for wanted in sorted(wanted_fits, key=lambda wanted: (wanted.spec.kind == "custom", -len(wanted.symbols))):
                 # This stands unless a result arrives before the deadline.
-                self._results[job.key] = Failure("its turn did not come within [forecast] training_minutes")
-                own, related = DeferredBars(job.bars, job.symbols), DeferredBars(job.bars, job.spec.extra_symbols)
-                group.add(job, tasks.fit, job.spec, own, related)
-            if jobs:
-                advance(0, len(jobs))
-            for count, (job, fitted) in enumerate(group, 1):
-                self._record(job, fitted)
-                advance(count, len(jobs))
+                self._results[wanted.key] = Failure("its turn did not come within [forecast] training_minutes")
+                own = DeferredBars(wanted.bars, wanted.symbols)
+                related = DeferredBars(wanted.bars, wanted.spec.extra_symbols)
+                group.add(wanted, tasks.fit, wanted.spec, own, related)
+            if wanted_fits:
+                advance(0, len(wanted_fits))
+            for count, (wanted, fitted) in enumerate(group, 1):
+                self._record(wanted, fitted)
+                advance(count, len(wanted_fits))
                 if time.monotonic() > deadline:
                     break
 
-    def _record(self, job: _FitJob, fitted: Fitted | Failure) -> None:
+    def _record(self, wanted: _WantedFit, fitted: Fitted | Failure) -> None:
         """Each fit is saved as it arrives, so that an interrupted run keeps what it finished."""
         if isinstance(fitted, Failure):
-            self._results[job.key] = Failure(f"training failed: {fitted.reason}")
+            self._results[wanted.key] = Failure(f"training failed: {fitted.reason}")
         else:
-            self._results[job.key] = fit = Fit(job.key, job.spec, job.symbols, job.bars.last_day, fitted)
+            self._results[wanted.key] = fit = Fit(wanted.key, wanted.spec, wanted.symbols, wanted.bars.last_day, fitted)
             self._stores[0].save(fit)
 
-    def _result(self, name: str, jobs: Sequence[_FitJob], trained_keys: set[str]) -> FitResult:
+    def _result(self, name: str, wanted_fits: Sequence[_WantedFit], trained_keys: set[str]) -> FitResult:
         fits = []
         failed_by_reason: dict[str, list[str]] = {}
-        for job in jobs:
-            result = self._results[job.key]
+        for wanted in wanted_fits:
+            result = self._results[wanted.key]
             if isinstance(result, Fit):
                 fits.append(result)
             else:
-                failed_by_reason.setdefault(result.reason, []).extend(job.symbols)
+                failed_by_reason.setdefault(result.reason, []).extend(wanted.symbols)
         problems = (f"{name} for {short_list(symbols)}: {reason}" for reason, symbols in failed_by_reason.items())
-        return FitResult(tuple(fits), tuple(problems), cached=trained_keys.isdisjoint(job.key for job in jobs))
+        cached = trained_keys.isdisjoint(wanted.key for wanted in wanted_fits)
+        return FitResult(tuple(fits), tuple(problems), cached)

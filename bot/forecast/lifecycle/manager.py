@@ -7,6 +7,7 @@ from datetime import date
 
 from bot.core.config import Config
 from bot.core.errors import BadInput, BotError
+from bot.core.progress import Progress
 from bot.core.user_code import FORECASTERS
 from bot.core.workers.executor import Executor, Failure
 from bot.core.workspace import Workspace
@@ -15,7 +16,7 @@ from bot.forecast.inputs.series import has_bar
 from bot.forecast.lifecycle import tasks
 from bot.forecast.lifecycle.array_store import ArrayStore
 from bot.forecast.lifecycle.fit_store import Fit, FitStore, digest
-from bot.forecast.lifecycle.fitting import METHOD_VERSION, FitRequest, FitResult, Fitter, Progress, fingerprint
+from bot.forecast.lifecycle.fitting import METHOD_VERSION, FitRequest, FitResult, Fitter, fingerprint
 from bot.forecast.lifecycle.model_workers import ForecastSpan, ModelWorkers
 from bot.forecast.lifecycle.readiness import HistoryCheck
 from bot.forecast.lifecycle.retraining import Retrainer, model_id
@@ -32,7 +33,8 @@ MAX_CACHED_BYTES = 1_000_000_000  # for cached fits, and as much again for cache
 @dataclass(frozen=True)
 class RetrainingResult:
     in_service: dict[str, ServedModel]  # every model that now has a usable fit, new or not
-    trained: tuple[str, ...]  # the models that were trained, even if the new one was then refused
+    # The models that got a new fit, whether by training or from the cache, and even if it was then refused.
+    trained: tuple[str, ...]
     notes: list[str]  # refusals, failures and skipped symbols
 
 
@@ -160,8 +162,8 @@ class ModelManager:
         for retrainer in self._with_stored_fits(names, bars, symbols, in_service):
             self._serve_one(retrainer, bars, symbols, served)
         for name, members in self._ensembles(names, served.forecasts).items():
-            served.forecasts[name] = combine([served.forecasts[member] for member in members])
             served.model_ids[name] = model_id(name, [served.model_ids[member] for member in members])
+        served.forecasts.update(self.with_ensembles(names, served.forecasts))
         return served
 
     def _with_stored_fits(
@@ -203,7 +205,11 @@ class ModelManager:
         retrain_days: int,
         advance: Progress | None = None,
     ) -> dict[str, Forecasts]:
-        """What `retrain` and `serve` give on each day from `first_day`, starting with no model in service."""
+        """What `retrain` and `serve` give on each day from `first_day`, starting with no model in service.
+
+        There is one difference. If every fit of a retraining fails, this raises BotError, where the service would keep
+        its last good model and try again the next evening.
+        """
         rows = range(len(bars.dates) - len(bars.since(first_day).dates), len(bars.dates))
         walks = {}
         for retrainer in self._retrainers(names, bars, symbols):

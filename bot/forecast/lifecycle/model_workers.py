@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from bot.core.config import Config
 from bot.core.errors import BotError
+from bot.core.user_code import FORECASTERS
 from bot.core.workers.executor import Executor, Failure, TaskGroup
 from bot.forecast.forecasts import Forecasts
 from bot.forecast.lifecycle import tasks
@@ -70,7 +71,7 @@ class ModelWorkers:
                 group.add(span.fit.spec, tasks.forecast, *_forecast_arguments(span, bars, DeferredBars))
             for spec, result in group:
                 if isinstance(result, Failure):
-                    raise BotError(f"forecasters/{spec.file}.py: {result.reason}" if spec.file else result.reason)
+                    raise BotError(f"{FORECASTERS}/{spec.file}.py: {result.reason}" if spec.file else result.reason)
                 yield result
 
 

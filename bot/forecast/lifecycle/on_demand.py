@@ -10,11 +10,11 @@ import numpy as np
 
 from bot.core.arrays import Floats
 from bot.core.errors import BadInput
+from bot.core.progress import Progress
 from bot.core.workspace import Workspace
-from bot.forecast.forecasts import LEVELS, Forecasts
+from bot.forecast.forecasts import BAND_HIGH, BAND_LOW, Forecasts
 from bot.forecast.inputs.series import has_bar
 from bot.forecast.lifecycle.fit_store import Fit
-from bot.forecast.lifecycle.fitting import Progress
 from bot.forecast.lifecycle.manager import ModelManager
 from bot.forecast.lifecycle.served_model import ServedModel, source_digest
 from bot.forecast.lifecycle.train_log import TrainLog
@@ -25,7 +25,6 @@ from bot.market.market import Market
 Row = dict[str, Any]
 ERROR_DAYS = 250  # the most days that past errors are measured on
 MIN_UNSEEN_DAYS = 40  # with this many days since training, errors are measured on those alone
-BAND_LEVELS = {"low_80": 0.10, "high_80": 0.90}
 
 
 @dataclass(frozen=True)
@@ -166,16 +165,20 @@ def _forecast_prices(forecasts: Forecasts, close: float, horizon: int) -> Row:
         return close * float(np.exp(float(log_return)))
 
     at = (0, 0, horizon - 1)
+    quantiles = forecasts.quantiles[at]
     return (
         {"last_close": close, "predicted_close": price(forecasts.expected_return[at])}
         | {f"predicted_{column}": price(values[at]) for column, values in forecasts.columns.items()}
-        | {name: price(forecasts.quantiles[at][LEVELS.searchsorted(level)]) for name, level in BAND_LEVELS.items()}
+        | {"low_80": price(quantiles[BAND_LOW]), "high_80": price(quantiles[BAND_HIGH])}
         | {"p_up": float(forecasts.p_up[at])}
     )
 
 
 def _past_errors(forecasts: Forecasts, closes: Floats, horizon: int) -> Row:
-    """Mean absolute errors as shares of the price, and hit rates, each beside its baseline on the same days."""
+    """Mean absolute errors as shares of the price, and hit rates, each beside its baseline on the same days.
+
+    These hit rates leave out the days on which the price did not change. The scorecard counts such a day as no rise.
+    """
     realised = realised_returns(closes, horizon)
     expected, p_up = forecasts.expected_return[:, 0, horizon - 1], forecasts.p_up[:, 0, horizon - 1]
     has_return = np.isfinite(realised + expected)

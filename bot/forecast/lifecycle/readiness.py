@@ -1,6 +1,6 @@
 """Which symbols have enough history to train a model on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -8,6 +8,13 @@ from bot.core.errors import short_list
 from bot.forecast.inputs.series import has_bar
 from bot.forecast.models.catalog import Catalog
 from bot.market.bars import Bars
+
+MOST_SYMBOLS_IN_NOTE = 20
+
+
+def too_little_history_note(model: str, skipped: Iterable[str]) -> str:
+    """The note that tells the user which symbols a model leaves out."""
+    return f"{model} skips, for too little history: {short_list(skipped, MOST_SYMBOLS_IN_NOTE)}"
 
 
 class HistoryCheck:
@@ -35,4 +42,4 @@ class HistoryCheck:
         """One note that names those of `symbols` that are not ready, or no note if all are."""
         short = [each for each in symbols if not self.is_ready(each, row)]
         named = (f"{each} ({self.bar_count(each, row)} of the {self.bars_needed[each]} bars needed)" for each in short)
-        return [f"{self._name} skips, for too little history: {short_list(named, 20)}"] if short else []
+        return [too_little_history_note(self._name, named)] if short else []

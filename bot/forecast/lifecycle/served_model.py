@@ -25,11 +25,12 @@ class ServedModel:
     """Which fits make up a trained model, and what is needed to tell when it is stale.
 
     The ledger keeps one for each model in service, and the train log one for each model that `paperbot train` made.
+    So despite the name, a record may be of a model that has never been in service.
     """
 
     model_id: str  # the model's name and a digest of `fit_keys`; it is logged with every forecast
-    trained_until: date  # the last day that it learnt from
-    trained_on: date  # the trading day on which it was trained; its age counts from here
+    trained_until: date  # the last bar that it learnt from; before `trained_on` if the newest days were held out
+    trained_on: date  # the trading day on which the training was run; its age counts from here
     reviewed_on: date  # that day, or the last one on which a replacement was refused
     reads_from: date  # the first bar that its forecasts need
     settings_digest: str  # of the settings and the symbols that were asked for; if they change, it is retrained

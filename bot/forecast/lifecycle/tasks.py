@@ -40,7 +40,10 @@ def check(spec: ModelSpec) -> None:
 
 
 def fit(spec: ModelSpec, bars: Bars, related: Bars) -> Fitted:
-    """Train. Raises BotError if the fit, or a network's forecast from its last day, is not finite."""
+    """Train. Raises BotError if the fit holds a NaN or an infinity, or a network's last-day forecast is infinite.
+
+    A NaN in that forecast passes, as it stands for no forecast: a symbol may have no bar on that day.
+    """
     estimator = spec.build()
     fitted = dict(estimator.learn(bars, related))
     finite = all(np.isfinite(values).all() for values in fitted.values())
@@ -59,12 +62,12 @@ def forecast(spec: ModelSpec, fitted: Fitted, bars: Bars, symbols: Sequence[str]
     return spec.build().forecast(fitted, bars.select(symbols), bars.select(spec.extra_symbols), start)
 
 
-def fit_in_stages(
-    spec: ModelSpec, bars: Bars, symbols: Sequence[str], train_until: date, stages: Sequence[int] = ()
+def fit_at_lengths(
+    spec: ModelSpec, bars: Bars, symbols: Sequence[str], train_until: date, lengths: Sequence[int] = ()
 ) -> Iterator[tuple[int, Forecasts]]:
-    """For tuning: train on `symbols` together, and at each of `stages` forecast every day after `train_until`.
+    """For tuning: train on `symbols` together, and at each of `lengths` forecast every day after `train_until`.
 
-    A stage is a count of epochs if the spec has them, or else of steps.
+    A length is a count of epochs if the spec has them, or else of steps.
     """
     estimator, start = spec.build(), bars.row(train_until) + 1
     counts = has_bar(bars.select(symbols).rows(None, start)).sum(axis=0)
@@ -74,5 +77,5 @@ def fit_in_stages(
     own, related = bars.select(ready), bars.select(spec.extra_symbols)
     rows = training_rows(spec, has_bar(own)[:start])
     first = first_row_read(spec.warm_up, bars, own.rows(*rows).last_day, start)
-    for stage, fitted in estimator.learn_in_stages(own.rows(*rows), related.rows(*rows), stages):
-        yield stage, forecast(spec, fitted, bars.rows(first, None), ready, start - first).select(symbols)
+    for length, fitted in estimator.learn_at_lengths(own.rows(*rows), related.rows(*rows), lengths):
+        yield length, forecast(spec, fitted, bars.rows(first, None), ready, start - first).select(symbols)

@@ -25,7 +25,7 @@ class TrainLog:
             surplus.unlink(missing_ok=True)
 
     def entries(self) -> list[tuple[float, ServedModel]]:
-        """Each model, after the Unix time at which `train` was last asked for it."""
+        """A (time, model) pair for each record, in no order. It is the Unix time when `train` last asked for it."""
         return [(path.stat().st_mtime, model) for path in self._folder.glob("*.json") if (model := _read_record(path))]
 
 

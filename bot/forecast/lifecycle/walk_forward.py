@@ -1,4 +1,7 @@
-"""Walk-forward forecasts: one model's forecasts over past days, retrained on the way just as in the service."""
+"""Walk-forward forecasts: one model's forecasts over past days, retrained on the way by the service's rules.
+
+Unlike the service, which keeps its last good model, a walk raises BotError if every fit of a retraining fails.
+"""
 
 from collections.abc import Sequence
 from copy import copy
@@ -57,7 +60,7 @@ class WalkForward:
         return forecasts
 
     def _walk(self, fitter: Fitter) -> tuple[list[ForecastSpan], bool]:
-        """Retrain day by day. Returns the rows on which each fit was in service, and whether any training failed."""
+        """Retrain day by day. Returns the rows on which each fit was in service, and whether any fit failed."""
         starts, fits_in_service, any_failed = [], [], False
         for row in self._rows:
             if request := self._retrainer.training_due(row, self._retrain_days):

@@ -30,12 +30,12 @@ class NaiveBayes(Estimator):
 
     A fit holds:
         means, variances  (horizon, class, feature): the Gaussians; class 0 is a fall and class 1 a rise
-        usual             (feature,): the training means, which stand in for missing inputs
+        usual             (feature,): each feature's mean in training, which stands in for a missing input
         drift             the mean daily log return
         base_rate         (symbol, horizon)
     and with `calibrate`, each as (horizon,):
         centre, spread    the mean and standard deviation of the log likelihood ratio in training
-        lean              the slope: the log odds of a rise that one unit of z-score is worth
+        lean              the calibration slope: the log odds of a rise that one unit of z-score is worth
         move              the mean size of a return, in daily volatilities
     """
 
@@ -55,12 +55,13 @@ class NaiveBayes(Estimator):
     def learn(self, bars: Bars, related: Bars) -> Fitted:
         series = PriceSeries(bars, related)
         points = ForecastPoints(series, 0, self.warm_up)
-        stride = 1 + len(points.rows) // MAX_SAMPLES
-        rows, symbols = points.rows[::stride], points.symbols[::stride]
-        windows = np.ma.masked_invalid(self._windows(series, rows, symbols))
+        stride = 1 + len(points.bar_numbers) // MAX_SAMPLES
+        bar_numbers, symbol_indices = points.bar_numbers[::stride], points.symbol_indices[::stride]
+        windows = np.ma.masked_invalid(self._windows(series, bar_numbers, symbol_indices))
         feature_means = windows.mean(axis=0).filled(0)
         samples = np.where(np.ma.getmaskarray(windows), feature_means, windows.data)
-        returns = series.future_returns(self.horizon)[rows, symbols] / series.volatility[rows, symbols, None]
+        volatility = series.volatility[bar_numbers, symbol_indices, None]
+        returns = series.future_returns(self.horizon)[bar_numbers, symbol_indices] / volatility
         by_horizon = [self._learn_horizon(samples, each) for each in returns.T]
         stacked = {name: np.array([fit[name] for fit in by_horizon]) for name in by_horizon[0]}
         return stacked | {"usual": feature_means, "drift": series.drift(), "base_rate": series.base_rate(self.horizon)}
@@ -68,25 +69,25 @@ class NaiveBayes(Estimator):
     def forecast(self, fitted: Fitted, bars: Bars, related: Bars, start: int) -> Forecasts:
         series = PriceSeries(bars, related)
         points = ForecastPoints(series, start, self.warm_up)
-        samples = self._windows(series, points.rows, points.symbols)
+        samples = self._windows(series, points.bar_numbers, points.symbol_indices)
         samples = np.where(np.isfinite(samples), samples, fitted["usual"])
         by_horizon = zip(fitted["means"], fitted["variances"], strict=True)
         log_ratios = np.stack([_log_likelihood_ratio(*gaussians, samples) for gaussians in by_horizon], axis=-1)
-        base_rate = fitted["base_rate"][points.symbols]
+        base_rate = fitted["base_rate"][points.symbol_indices]
         prior = log_odds(base_rate) if self.priors == "fitted" else np.zeros(1)
         if not self.calibrate:
             return points.to_forecasts(p_up=sigmoid(prior + log_ratios), base_rate=base_rate)
         z_scores = ((log_ratios - fitted["centre"]) / fitted["spread"]).clip(-MAX_Z_SCORE, MAX_Z_SCORE)
-        calibrated = fitted["lean"] * z_scores
+        calibrated = fitted["lean"] * z_scores  # "lean" is the calibration slope, so these are log odds
         # The expected return is the drift, plus a move of the usual size times P(rise) - P(fall) from even odds.
         usual_move = points.pick(series.volatility)[:, None] * fitted["move"]
         expected = fitted["drift"] * np.arange(1, self.horizon + 1) + (2 * sigmoid(calibrated) - 1) * usual_move
         return points.to_forecasts(p_up=sigmoid(prior + calibrated), base_rate=base_rate, expected_return=expected)
 
-    def _windows(self, series: PriceSeries, rows: Ints, symbols: Ints) -> Floats:
+    def _windows(self, series: PriceSeries, bar_numbers: Ints, symbol_indices: Ints) -> Floats:
         """(point, feature): the inputs of the `window` bars up to each point, newest first, side by side."""
-        values = features(series, self.inputs)[rows[:, None] - np.arange(self.window), symbols[:, None]]
-        return np.array(values.reshape(len(rows), self.window * values.shape[-1]), float)
+        values = features(series, self.inputs)[bar_numbers[:, None] - np.arange(self.window), symbol_indices[:, None]]
+        return np.array(values.reshape(len(bar_numbers), self.window * values.shape[-1]), float)
 
     def _learn_horizon(self, samples: Floats, returns: Floats) -> Fitted:
         """`samples` are (point, feature), and `returns` are (point,) in daily volatilities."""

@@ -101,7 +101,7 @@ class Catalog:
         self._groups = config.groups
         self._files = python_files(forecasters)
         for name in self._files.keys() & PRESETS.keys():
-            raise BadInput(f"forecasters/{name}.py has the name of a built-in model. Rename the file.")
+            raise BadInput(f"{FORECASTERS}/{name}.py has the name of a built-in model. Rename the file.")
         self.names = tuple(dict.fromkeys([*PRESETS, *self._files, *self._tables]))
         # These calls are made for the BadInput that they raise on a bad table or a bad ensemble.
         for name in self._tables:
@@ -118,7 +118,7 @@ class Catalog:
         table.pop("per_symbol", None)
         bases = [*PRESETS, *self._files]
         if base not in bases:
-            cure = f'{suggest(str(base), bases)} A model of your own needs use = "MODEL", or a file in forecasters/.'
+            cure = f'{suggest(str(base), bases)} A model of your own needs use = "MODEL", or a file in {FORECASTERS}/.'
             raise BadInput(f"{where}: there is no model '{base}'. {cure}")
         kind, settings = PRESETS.get(base, ("custom", {}))
         for overrides in (table, self._per_symbol(name).get(symbol or "", {}), changes):
@@ -132,7 +132,7 @@ class Catalog:
         try:
             plain_name(base)
         except ValueError as error:
-            raise BadInput(f"Rename forecasters/{base}.py: {error}") from None
+            raise BadInput(f"Rename {FORECASTERS}/{base}.py: {error}") from None
         # Only a worker can check a user's own settings. Garch has just those that all models share, so it checks them.
         Garch.checked({key: settings[key] for key in Estimator.model_fields if key in settings}, where)
         return ModelSpec(kind, dict(settings), base, read_text(self._files[base]))
@@ -154,7 +154,7 @@ class Catalog:
         return tuple(spec.settings["members"]) if spec.kind == "ensemble" else ()
 
     def with_members(self, names: Sequence[str]) -> tuple[str, ...]:
-        """`names`, after the members of any ensembles among them."""
+        """The members of any ensembles among `names`, followed by `names` themselves. Each is listed once."""
         members = [member for name in names for member in self.members(name)]
         for member in filter(self.members, members):
             raise BadInput(f"The ensemble '{member}' is a member of an ensemble. List its members there instead.")

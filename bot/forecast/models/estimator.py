@@ -44,10 +44,10 @@ class Estimator(TrainingDataSettings):
     def learn(self, bars: Bars, related: Bars) -> Fitted:
         """Train on all of `bars`."""
 
-    def learn_in_stages(self, bars: Bars, related: Bars, stages: Sequence[int]) -> Iterator[tuple[int, Fitted]]:
-        """Train once, and yield (stage, fit) at each of `stages`, which are counts of epochs or steps.
+    def learn_at_lengths(self, bars: Bars, related: Bars, lengths: Sequence[int]) -> Iterator[tuple[int, Fitted]]:
+        """Train once, and yield (length, fit) at each of `lengths`, which are counts of epochs or steps.
 
-        Tuning uses this to try several lengths of training in one run. A model without a length yields only stage 0.
+        Tuning uses this to try several lengths of a network in one run. Any other model yields one fit, at length 0.
         """
         yield 0, self.learn(bars, related)
 

@@ -47,13 +47,13 @@ class Garch(Estimator):
         series = PriceSeries(bars, related)
         points = ForecastPoints(series, start, self.warm_up)
         variance = points.pick(_next_day_variance(fitted, series))
-        deviation = self._deviation(fitted["parameters"][points.symbols], variance)
-        base_rate = fitted["base_rate"][points.symbols]
+        deviation = self._deviation(fitted["parameters"][points.symbol_indices], variance)
+        base_rate = fitted["base_rate"][points.symbol_indices]
         return points.to_forecasts(
             expected_return=np.zeros_like(base_rate),
             p_up=base_rate,
             base_rate=base_rate,
-            quantiles=deviation[..., None] * fitted["shape"][points.symbols],
+            quantiles=deviation[..., None] * fitted["shape"][points.symbol_indices],
         )
 
     def _deviation(self, parameters: Floats, next_day_variance: Floats) -> Floats:

@@ -12,8 +12,9 @@ import numpy as np
 
 from bot.core.arrays import Floats
 
-# A model is judged on five figures at three horizons. The Bonferroni correction widens each interval, so that all 15
-# hold together 95% of the time.
+# The Bonferroni correction widens each interval, so that 15 hold together 95% of the time. Those are five of the
+# scorecard's six figures, at three horizons: the five that compare the model with a rival forecast. The sixth, the 80%
+# band's coverage, has no rival and claims no skill. Its interval is at the same level, but is not counted.
 CONFIDENCE = 1 - 0.05 / 15
 _EWC_FACTOR = 0.4  # the estimator's rule of thumb takes this many cosines, times days ** (2 / 3)
 _MIN_DEGREES_OF_FREEDOM = 3

@@ -9,24 +9,24 @@ from dataclasses import dataclass
 import numpy as np
 
 from bot.core.arrays import Flags, Floats
-from bot.forecast.forecasts import LEVELS, Forecasts
+from bot.forecast.forecasts import BAND_HIGH, BAND_LOW, LEVELS, Forecasts
 from bot.forecast.scoring.intervals import Estimate, days_needed, loss_ratio, ratio
 
 BAND_SHARE = 0.8  # of outcomes should fall in the band from the 10% to the 90% quantile
-MATCHED_BY_CONSTANT = (
-    "matched by a constant forecast"  # the reading of a figure that beats its baseline without showing skill
-)
+# The reading of a figure that beats its baseline without showing skill.
+MATCHED_BY_CONSTANT = "matched by a constant forecast"
 BIN_EDGES = (0.0, 0.40, 0.45, 0.50, 0.55, 0.60, 1.0)  # of P(up), in the calibration table
 _BINS = range(len(BIN_EDGES) - 1)
 
 # The sums over one day's symbols. Each line starts with a count of forecasts, followed by sums over those forecasts.
+# So "returns", "directions", "bands" and "quantiles" are counts, and hold no return or quantile.
 # The ledger stores them by position: add columns only at the end, with a migration.
 SUMS = (
-    "forecasts",  # of any kind
-    *("returns", "squared_error", "no_change_error", "realised"),  # forecasts with an expected return
-    *("directions", "hits", "rises", "brier", "base_brier"),  # with P(up)
-    *("bands", "covered"),  # with an 80% band
-    *("quantiles", "pinball", "garch_pinball"),  # with quantiles from both the model and GARCH
+    "forecasts",  # how many there are of any kind
+    *("returns", "squared_error", "no_change_error", "realised"),  # how many have an expected return
+    *("directions", "hits", "rises", "brier", "base_brier"),  # how many have a P(up)
+    *("bands", "covered"),  # how many have an 80% band, and how many outcomes fell in it
+    *("quantiles", "pinball", "garch_pinball"),  # how many have quantiles from both the model and GARCH
     *("ranked", "rank_ic"),  # 1 if the day's symbols could be ranked, and the rank correlation
     *(f"bin{each}_{part}" for each in _BINS for part in ("forecasts", "p_up", "rises")),  # with P(up) in that bin
 )
@@ -71,10 +71,10 @@ def pinball(realised: Floats, quantiles: Floats) -> Floats:
     return loss
 
 
-def day_sums(model: Forecasts, baseline: Forecasts | None, horizon: int, realised: Floats) -> Floats:
+def day_sums(model: Forecasts, garch: Forecasts | None, horizon: int, realised: Floats) -> Floats:
     """A row of SUMS for each of the model's days. A figure and its baseline are summed over the same forecasts.
 
-    `realised` holds the log returns over `horizon`, shaped (day, symbol) like the model. `baseline` is GARCH's
+    `realised` holds the log returns over `horizon`, shaped (day, symbol) like the model. `garch` is GARCH's
     forecasts for the same days, and any symbols.
     """
     realised = realised.astype(float)
@@ -83,14 +83,14 @@ def day_sums(model: Forecasts, baseline: Forecasts | None, horizon: int, realise
         for values in (model.expected_return, model.p_up, model.base_rate, model.quantiles)
     )
     known, rose = np.isfinite(realised), realised > 0
-    low, high = quantiles[..., 1], quantiles[..., -2]  # the 10% and 90% levels
+    low, high = quantiles[..., BAND_LOW], quantiles[..., BAND_HIGH]
     has_return = known & np.isfinite(expected)
     has_direction = known & np.isfinite(p_up + base_rate)
     has_band = known & np.isfinite(low + high)
     loss = pinball(realised, quantiles)
     garch_loss = np.full_like(loss, np.nan)
-    if baseline is not None:
-        garch_loss = pinball(realised, baseline.select(model.symbols).quantiles[:, :, horizon - 1])
+    if garch is not None:
+        garch_loss = pinball(realised, garch.select(model.symbols).quantiles[:, :, horizon - 1])
 
     def count_and_sums(counted: Flags, *summands: Floats | Flags) -> list[Floats]:
         return [counted.sum(axis=1), *(np.where(counted, each, 0).sum(axis=1) for each in summands)]
@@ -139,9 +139,10 @@ def scorecard(sums: Floats, horizon: int) -> Scorecard:
     directions, hits, rises = daily["directions"], daily["hits"], daily["rises"]
     always_up = float(rises.sum() / max(directions.sum(), 1))
     # The interval is that of the model's lead over "always up". A model that has said "up" every time leads by exactly
-    # 0 each day, so the standard error is kept to at least one day's share of the forecasts.
-    one_day_variance = float(directions.sum()) / max(int(np.count_nonzero(directions)), 1) ** 2
-    hit_rate = ratio(hits - rises, directions, horizon, min_variance=one_day_variance).plus(always_up).clipped(0, 1)
+    # 0 each day, which would give an interval of no width. So the standard error has a floor of 1 / days, as if one
+    # whole day's calls had gone the other way. `ratio` takes that floor as a variance per forecast.
+    variance_floor = float(directions.sum()) / max(int(np.count_nonzero(directions)), 1) ** 2
+    hit_rate = ratio(hits - rises, directions, horizon, min_variance=variance_floor).plus(always_up).clipped(0, 1)
     squared_error = loss_ratio(daily["squared_error"], daily["no_change_error"], horizon)
     brier = loss_ratio(daily["brier"], daily["base_brier"], horizon)
     rank_ic = ratio(daily["rank_ic"], daily["ranked"], horizon).clipped(-1, 1)

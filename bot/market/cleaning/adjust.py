@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from bot.core.arrays import Flags, Floats
-from bot.market.split_ratio import nearest_split_ratio
+from bot.market.split_ratio import split_ratio_within
 from bot.market.symbol_history import (
     ADJ_CLOSE,
     ALL_PRICES,
     CLOSE,
     DIVIDEND,
+    OHLC,
     SPLIT,
-    TRADED_PRICES,
     VOLUME,
     Finding,
     FindingKind,
@@ -85,7 +85,7 @@ def _adjust_for_reported_splits(values: Floats) -> bool:
     as_traded = only_in_close | _falls_show_splits(fall, log_ratio)
     for row, spares_adj_close in zip(rows[as_traded], only_in_close[as_traded], strict=True):
         ratio = values[SPLIT, row]
-        values[TRADED_PRICES if spares_adj_close else ALL_PRICES, :row] /= ratio
+        values[OHLC if spares_adj_close else ALL_PRICES, :row] /= ratio
         values[DIVIDEND, :row] /= ratio
         values[VOLUME, :row] *= ratio
     return bool(as_traded.any())
@@ -111,16 +111,15 @@ def _adjust_for_implied_splits(values: Floats) -> None:
             volume_growth = np.log(np.median(values[VOLUME, after]) / np.median(values[VOLUME, before]))
         if _is_nearer_split(volume_growth, log_ratio[row]):  # otherwise the vendor has adjusted the volume already
             values[VOLUME, :row] *= ratio
-        values[TRADED_PRICES, :row] /= ratio
+        values[OHLC, :row] /= ratio
         values[DIVIDEND, :row] /= ratio
         values[SPLIT, row] = ratio
 
 
 def _whole_split_ratio(log_ratio: float) -> float | None:
     """New shares per old, if that is n-for-1 or 1-for-n. Not a fraction: spin-offs have come within 0.01% of 3:2."""
-    factor = float(np.exp(abs(log_ratio)))
-    whole = nearest_split_ratio(factor, whole=True)
-    if abs(whole / factor - 1) > _RATIO_TOLERANCE or whole == _UNIT_CHANGE:
+    whole = split_ratio_within(float(np.exp(abs(log_ratio))), _RATIO_TOLERANCE, whole=True)
+    if whole is None or whole == _UNIT_CHANGE:
         return None
     return whole if log_ratio > 0 else 1 / whole
 

@@ -39,9 +39,8 @@ _SPLIT_WINDOW = 10  # on each side of the split
 _LARGEST_NEWS = np.log(5)  # near a split, a larger move of the split's size is never put down to news
 
 _JUMP = np.log(1.8)
-_JUMP_OF_CLOSE_ALONE = np.log(
-    4
-)  # the limit if the day's range reaches back towards the old price, or volume is unknown
+# The limit in place of _JUMP if the day's range reaches back towards the old price, or its volume is unknown.
+_JUMP_ON_WEAK_EVIDENCE = np.log(4)
 _SPLIT_LIKE_TOLERANCE = 0.05
 _SPLIT_LIKE_HOLD = 3
 _WINDFALL = np.log(2.5)  # a rise that would earn a large false profit if it were wrong
@@ -219,7 +218,7 @@ def _is_unexplained(values: Floats, row: int, last_good: int) -> bool:
     least_move = move + np.log(values[HIGH if move < 0 else LOW, row] / values[CLOSE, row])
     whole_bar_jumped = abs(least_move) > _JUMP and least_move * move > 0
     has_volume = values[VOLUME, row] >= 0  # False for NaN
-    limit = _JUMP if whole_bar_jumped and has_volume else _JUMP_OF_CLOSE_ALONE
+    limit = _JUMP if whole_bar_jumped and has_volume else _JUMP_ON_WEAK_EVIDENCE
     return bool(abs(move) > limit) and not _volume_surged(values, row, move)
 
 

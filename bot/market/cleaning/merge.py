@@ -11,9 +11,9 @@ from bot.market.symbol_history import (
     ADJ_CLOSE,
     CLOSE,
     DIVIDEND,
+    OHLC,
     SPLIT,
     SUSPECT,
-    TRADED_PRICES,
     VOLUME,
     FindingKind,
     SymbolHistory,
@@ -48,14 +48,14 @@ def merge(stored: SymbolHistory, fresh: SymbolHistory) -> SymbolHistory:
     comparable = good[stored_rows] & ~malformed(fresh)[fresh_rows]
     if not comparable.any():
         raise RevisionRefused("it shares no sound bar with the stored history")
-    # Anchors are the shared days that are sound in both. They show how the two histories' bases relate.
-    anchors = comparable.copy()
-    anchors[comparable] = ~_stray_bars(stored, fresh, stored_rows[comparable], fresh_rows[comparable])
+    # Reference days are the shared days that are sound in both. They show how the two histories' bases relate.
+    is_reference = comparable.copy()
+    is_reference[comparable] = ~_stray_bars(stored, fresh, stored_rows[comparable], fresh_rows[comparable])
     # Keep the stored bars from before the fresh ones begin, and the good ones that have no sound fresh counterpart.
     kept = good | (stored.dates < fresh.dates[0])
-    kept[stored_rows] = good[stored_rows] & ~anchors
+    kept[stored_rows] = good[stored_rows] & ~is_reference
     if kept.any():
-        fresh = _with_stored_bars(stored, fresh, kept, stored_rows[anchors], fresh_rows[anchors])
+        fresh = _with_stored_bars(stored, fresh, kept, stored_rows[is_reference], fresh_rows[is_reference])
     merged = flag_suspect_bars(fresh)
     misadjusted = merged.dates[merged.flagged({FindingKind.SPLIT_ERROR})]
     if len(misadjusted) and np.isin(misadjusted, stored.dates[good]).sum() > _MOST_STRAY_BARS:
@@ -92,25 +92,30 @@ def _stray_bars(stored: SymbolHistory, fresh: SymbolHistory, stored_rows: Ints, 
     stray = np.zeros(len(stored_rows), dtype=bool)
     for column in (CLOSE, ADJ_CLOSE):
         before, after = np.log(stored.values[column, stored_rows]), np.log(fresh.values[column, fresh_rows])
-        revision = after - before
+        revision = after - before  # for each shared day, the log of the fresh price over the stored one
         if np.abs(revision).max() < _FALSE_JUMP / 2:
             continue
         rescaling = np.median(revision)  # the change of basis, which most days share
-        grown = (np.abs(np.diff(revision)) > _FALSE_JUMP) & (np.abs(np.diff(after)) > np.abs(np.diff(before)))
-        if grown.any():
-            off_basis = np.abs(revision - rescaling) > _FALSE_JUMP / 2
-            is_end_clear = not off_basis[-1]  # otherwise nothing shows which basis the new days are on
-            only_last_changed = off_basis[-1] and not off_basis[-2] and abs(rescaling) < _FALSE_JUMP / 2
+        # From one shared day to the next, a new jump is a step in the revision that makes the price's move larger.
+        is_new_jump = (np.abs(np.diff(revision)) > _FALSE_JUMP) & (np.abs(np.diff(after)) > np.abs(np.diff(before)))
+        if is_new_jump.any():
+            revised_unlike_rest = np.abs(revision - rescaling) > _FALSE_JUMP / 2
+            # The days that only `fresh` has follow on from the last shared day. If that day was revised unlike the
+            # rest, nothing shows which basis they are on.
+            new_days_are_sound = not revised_unlike_rest[-1]
+            only_last_revised = (
+                revised_unlike_rest[-1] and not revised_unlike_rest[-2] and abs(rescaling) < _FALSE_JUMP / 2
+            )
             next_row = fresh_rows[-1] + 1
-            if only_last_changed and next_row < len(fresh):
-                # The version that is nearer to the next day's price is the right one.
-                midway = np.exp((before[-1] + after[-1]) / 2)
-                off_basis[-1] = (fresh.values[column, next_row] > midway) != (revision[-1] > 0)
-                # But a change by a whole ratio may be a split that has reached only the latest rows.
-                is_end_clear = off_basis[-1] or not is_split_like(revision[-1])
-            stray |= off_basis
-            if not is_end_clear or stray.sum() > _MOST_STRAY_BARS:
-                day = fresh.dates[fresh_rows[grown.argmax() + 1]]
+            if only_last_revised and next_row < len(fresh):
+                # Either version of that one bar may be the wrong one, so the next day's price decides.
+                stored_was_right = _is_nearer_stored(fresh.values[column, next_row], before[-1], after[-1])
+                revised_unlike_rest[-1] = stored_was_right  # otherwise the fresh bar is a correction, and no stray
+                # But a "correction" by a whole ratio may be a split that has reached only the latest rows.
+                new_days_are_sound = stored_was_right or not is_split_like(revision[-1])
+            stray |= revised_unlike_rest
+            if not new_days_are_sound or stray.sum() > _MOST_STRAY_BARS:
+                day = fresh.dates[fresh_rows[is_new_jump.argmax() + 1]]
                 raise RevisionRefused(
                     f"it has a new jump on {day}, as when a split adjustment is lost or a unit is wrong"
                 )
@@ -120,11 +125,17 @@ def _stray_bars(stored: SymbolHistory, fresh: SymbolHistory, stored_rows: Ints, 
     return stray
 
 
+def _is_nearer_stored(price: float, log_stored: float, log_fresh: float) -> bool:
+    """Whether `price` is nearer to the stored version of a price than to the fresh one, on a log scale."""
+    midway = np.exp((log_stored + log_fresh) / 2)
+    return bool((price > midway) != (log_fresh > log_stored))
+
+
 def _with_stored_bars(
-    stored: SymbolHistory, fresh: SymbolHistory, kept: Flags, stored_anchors: Ints, fresh_anchors: Ints
+    stored: SymbolHistory, fresh: SymbolHistory, kept: Flags, stored_references: Ints, fresh_references: Ints
 ) -> SymbolHistory:
     """`fresh` with the `kept` rows of `stored` put in, and with the findings of both that still apply."""
-    patch = _rebased(stored, fresh, np.flatnonzero(kept), stored_anchors, fresh_anchors)
+    patch = _rebased(stored, fresh, np.flatnonzero(kept), stored_references, fresh_references)
     rest = fresh.take(~np.isin(fresh.dates, patch.dates))
     earlier = [each for each in stored.findings if each.last < fresh.day(0) and each.kind != FindingKind.REFUSED]
     gaps = kept & (stored.dates >= fresh.dates[0]) & (stored.dates <= fresh.dates[-1])
@@ -139,17 +150,17 @@ def _with_stored_bars(
 
 
 def _rebased(
-    stored: SymbolHistory, fresh: SymbolHistory, rows: Ints, stored_anchors: Ints, fresh_anchors: Ints
+    stored: SymbolHistory, fresh: SymbolHistory, rows: Ints, stored_references: Ints, fresh_references: Ints
 ) -> SymbolHistory:
-    """These stored rows on the fresh basis. Each is rescaled as the next anchor was, or else as the last."""
-    anchor = np.minimum(stored_anchors.searchsorted(rows), len(stored_anchors) - 1)
+    """These stored rows on the fresh basis. Each is rescaled as the next reference day was, or else as the last."""
+    reference = np.minimum(stored_references.searchsorted(rows), len(stored_references) - 1)
 
     def rescaling(column: int) -> Floats:
-        ratio = fresh.values[column, fresh_anchors[anchor]] / stored.values[column, stored_anchors[anchor]]
+        ratio = fresh.values[column, fresh_references[reference]] / stored.values[column, stored_references[reference]]
         return np.where(np.abs(ratio - 1) < _SAME_PRICE, 1, ratio)
 
     patch, scale = stored.take(rows), rescaling(CLOSE)
-    patch.values[TRADED_PRICES] *= scale
+    patch.values[OHLC] *= scale
     patch.values[DIVIDEND] *= scale
     patch.values[VOLUME] /= scale
     patch.values[ADJ_CLOSE] *= rescaling(ADJ_CLOSE)

@@ -1,4 +1,4 @@
-"""Trading days from dates and time stamps, however they are spelt."""
+"""Trading days from dates and timestamps, however they are spelt."""
 
 import re
 import unicodedata
@@ -62,8 +62,8 @@ def parse_dates(lines: Mapping[str, int], file_format: FileFormat) -> dict[str, 
         if time_of_day:
             times[text] = time_of_day
     days |= _in_one_order(unordered, lines, file_format.dates)
-    stamps = {text: datetime.combine(days[text], time_of_day) for text, time_of_day in times.items()}
-    return days | _trading_days(stamps, file_format.zone)
+    timestamps = {text: datetime.combine(days[text], time_of_day) for text, time_of_day in times.items()}
+    return days | _trading_days(timestamps, file_format.zone)
 
 
 @lru_cache(maxsize=16_384)  # a folder's files share their dates
@@ -73,8 +73,8 @@ def _parse(text: str) -> tuple[date | _Numbers, time | None]:
     if re.fullmatch(r"\d{5}([.,]\d+)?", text):  # a spreadsheet's serial number
         return _SPREADSHEET_DAY_ZERO + timedelta(days=int(text[:5])), None
     if re.fullmatch(r"-?\d{9,10}(?:\d{3}){0,3}(?:\.0+)?", text):
-        stamp = _from_unix_time(text.partition(".")[0])
-        return stamp.date(), stamp.timetz() if stamp.time() != time() else None
+        timestamp = _from_unix_time(text.partition(".")[0])
+        return timestamp.date(), timestamp.timetz() if timestamp.time() != time() else None
     text = re.sub(r"(?<=^\d{4}-\d\d-\d\d)(z|[+-]\d\d:\d\d)$", "", text)  # an offset with no time: 2024-01-31+01:00
     if match := _TIME.search(text):
         after_time = re.sub(r"\(.*\)|[a-z/_]+", "", text[match.end() :])  # keep a year there, but not a zone's name
@@ -170,19 +170,21 @@ def _in_one_order(texts: dict[str, _Numbers], lines: Mapping[str, int], chosen: 
     return day_first or month_first or {}
 
 
-def _trading_days(stamps: dict[str, datetime], zone: ZoneInfo) -> dict[str, date]:
-    """The day that each stamp stands for: one written in another time zone may show the day before or after.
+def _trading_days(timestamps: dict[str, datetime], zone: ZoneInfo) -> dict[str, date]:
+    """The day that each timestamp stands for: one written in another time zone may show the day before or after.
 
-    Stamps that are all midnight in UTC are dated there. They are dated in the exchange's `zone` if they are written in
-    UTC, or if there they all fall at midnight or in trading hours. Any others are dated as written.
+    Timestamps that are all midnight in UTC are dated there. They are dated in the exchange's `zone` if they are written
+    in UTC, or if there they all fall at midnight or in trading hours. Any others are dated as written.
     """
-    in_utc = {text: stamp.astimezone(UTC) for text, stamp in stamps.items()}
-    at_exchange = {text: stamp.astimezone(zone) for text, stamp in stamps.items()}
+    in_utc = {text: timestamp.astimezone(UTC) for text, timestamp in timestamps.items()}
+    at_exchange = {text: timestamp.astimezone(zone) for text, timestamp in timestamps.items()}
     midnight, (opens, closes) = time(), _TRADING_HOURS
-    written_in_utc = all(not stamp.utcoffset() for stamp in stamps.values())
-    fit_exchange = all(stamp.time() == midnight or opens <= stamp.time() <= closes for stamp in at_exchange.values())
-    if all(stamp.time() == midnight for stamp in in_utc.values()):
-        stamps = in_utc
+    written_in_utc = all(not timestamp.utcoffset() for timestamp in timestamps.values())
+    fit_exchange = all(
+        timestamp.time() == midnight or opens <= timestamp.time() <= closes for timestamp in at_exchange.values()
+    )
+    if all(timestamp.time() == midnight for timestamp in in_utc.values()):
+        timestamps = in_utc
     elif written_in_utc or fit_exchange:
-        stamps = at_exchange
-    return {text: stamp.date() for text, stamp in stamps.items()}
+        timestamps = at_exchange
+    return {text: timestamp.date() for text, timestamp in timestamps.items()}

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 class FileFormat:
     """What a file may not show by itself. None leaves it to be worked out from the file."""
 
-    zone: ZoneInfo  # the exchange's, for time stamps
+    zone: ZoneInfo  # the exchange's, for timestamps
     dates: str | None = None  # day-first | month-first
     decimal: str | None = None  # point | comma
 

@@ -114,6 +114,11 @@ def _unpacked_size(file: BinaryIO) -> int:
     return max(packed, claimed) if claimed < packed * _BEST_GZIP_RATIO else packed
 
 
+def is_price_file_name(name: str) -> bool:
+    """Whether to read a folder's file: not a hidden one, nor an editor's lock file such as "~$AAPL.csv"."""
+    return bool(EXTENSION.search(name)) and not name.startswith((".", "~"))
+
+
 def symbol_in_name(path: Path) -> str | None:
     """AAPL from AAPL.csv, aapl_us_d.csv, "AAPL (1).csv" or HistoricalData_AAPL.csv."""
     stem = EXTENSION.sub("", path.name)

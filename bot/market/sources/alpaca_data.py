@@ -15,7 +15,7 @@ from bot.core.config import DataSettings
 from bot.core.errors import BadInput
 from bot.market.bar_file import Origin
 from bot.market.calendar import Calendar
-from bot.market.exchanges import foreign_exchange, is_share
+from bot.market.exchanges import is_us_share
 from bot.market.sources.alpaca_sdk import configure_client
 from bot.market.sources.source import Answers, Backoff, FetchError, Outage, RateLimited, UnknownSymbol
 from bot.market.split_ratio import is_near_whole_ratio, nearest_split_ratio
@@ -45,7 +45,7 @@ class AlpacaSource:
     def fetch(self, starts: Mapping[str, date | None], until: date) -> Answers:
         by_start: dict[date, list[str]] = {}
         for symbol, start in starts.items():
-            if foreign_exchange(symbol) or not is_share(symbol):
+            if not is_us_share(symbol):
                 yield symbol, UnknownSymbol(f"Alpaca has US stocks and funds only, not {symbol}.")
             else:
                 by_start.setdefault(start or self._settings.start, []).append(symbol)
@@ -130,7 +130,7 @@ def _unknown(symbol: str) -> UnknownSymbol:
 
 
 def _history(rows: list[dict[str, Any]]) -> SymbolHistory:
-    """A bar is stamped with midnight in New York, which in UTC is the same day."""
+    """A bar's timestamp is midnight in New York, which in UTC is the same day."""
     dates = np.array([row["t"][:10] for row in rows], dtype="datetime64[D]")
     return from_columns(
         dates, {field: np.array([row.get(key) for row in rows], float) for field, key in _JSON_KEYS.items()}

@@ -16,7 +16,7 @@ from bot.core.workspace import Workspace
 from bot.market.bar_file import Origin
 from bot.market.calendar import Calendar
 from bot.market.reader.file_format import FileFormat
-from bot.market.reader.price_file import EXTENSION, PriceFile, symbol_in_name
+from bot.market.reader.price_file import EXTENSION, PriceFile, is_price_file_name, symbol_in_name
 from bot.market.sources.source import Answers, FetchError, UnknownSymbol, UnreadableFile
 from bot.market.symbol_history import Finding, FindingKind, SymbolHistory
 
@@ -33,12 +33,12 @@ class FolderSource:
         self._settings = f"{settings.path} {calendar.zone} {settings.dates} {settings.decimal}"
         self._stamps = _stamps(self.folder)
         self._files: dict[str, list[str]] = {}  # for each symbol, the names of the files that hold it
-        # The same, going by file names alone. It is tried for a symbol that is asked for and that no file holds.
-        self._files_by_name: dict[str, list[str]] = {}
+        # For each symbol, the files whose names point to it, whatever they hold. Tried if no file holds the symbol.
+        self._files_named_for: dict[str, list[str]] = {}
         for name, in_content in self._index(workspace.cache / "files.json").items():
             in_name = symbol_in_name(Path(name))
             if in_name:
-                self._files_by_name.setdefault(in_name, []).append(name)
+                self._files_named_for.setdefault(in_name, []).append(name)
             # A broken AAPL.csv is still a symbol, and must be reported. notes.txt is not.
             is_symbol = in_content is not None or name.startswith(f"{in_name}.csv")
             for symbol in in_content or ([in_name] if in_name and is_symbol else []):
@@ -79,7 +79,7 @@ class FolderSource:
 
     def _files_of(self, symbol: str) -> list[str]:
         """A file with exactly the symbol's name outranks others that hold it."""
-        names = self._files.get(symbol) or self._files_by_name.get(symbol, [])
+        names = self._files.get(symbol) or self._files_named_for.get(symbol, [])
         return [name for name in names if EXTENSION.sub("", name).upper() == symbol] or names
 
     def _read(self, name: str, symbols: list[str]) -> dict[str, SymbolHistory | FetchError]:
@@ -134,11 +134,11 @@ def without_unfinished(history: SymbolHistory | None, saved: datetime, calendar:
 
 
 def _stamps(folder: Path) -> dict[str, list[int]]:
-    """For each price file, what shows that it has changed: [size, modification time, change time], in bytes and ns."""
+    """Each price file's stamp, which shows if it has changed: [size in bytes, modification and change times in ns]."""
     if not folder.is_dir():
         return {}
     with os.scandir(folder) as entries:
-        files = [entry for entry in entries if EXTENSION.search(entry.name) and entry.name[0] not in ".~"]
+        files = [entry for entry in entries if is_price_file_name(entry.name)]
     if len(files) > MAX_SYMBOLS:
         raise BadInput(f"{folder} has {len(files):,} files, and the limit is {MAX_SYMBOLS:,}. Move some elsewhere.")
     stamps = {}

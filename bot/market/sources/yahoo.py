@@ -18,7 +18,7 @@ from bot.core.clock import Clock
 from bot.core.config import DataSettings
 from bot.market.bar_file import Origin
 from bot.market.cleaning.adjust import add_missing_dividends
-from bot.market.exchanges import foreign_exchange
+from bot.market.exchanges import exchange_of_suffix
 from bot.market.sources.source import Answers, Backoff, FetchError, Outage, RateLimited, UnknownSymbol
 from bot.market.symbol_history import SymbolHistory, from_columns, tidy
 
@@ -72,7 +72,7 @@ class YahooSource:
 
 def _yahoo_spelling(symbol: str) -> str:
     """Yahoo writes a share class after a dash, as in BRK-B, and an exchange after a dot, as in VOD.L."""
-    has_share_class = symbol[-2:-1] == "." and not foreign_exchange(symbol)
+    has_share_class = symbol[-2:-1] == "." and not exchange_of_suffix(symbol)
     return symbol.replace(".", "-") if has_share_class else symbol
 
 

@@ -8,7 +8,7 @@
     saved_trips        keeps the latest backtest's round trips for `paperbot trades --backtest`
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -20,6 +20,7 @@ from bot.core.arrays import Dates, Floats, fill_forward
 from bot.core.clock import Clock
 from bot.core.config import Config
 from bot.core.errors import BadInput
+from bot.core.progress import Progress
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.market.bars import Bars
@@ -61,7 +62,7 @@ def backtest(
     last: date | None = None,
     retrain_days: int = YEARLY,
     cluster: str | None = None,
-    advance: Callable[[int, int], None] | None = None,
+    advance: Progress | None = None,
 ) -> Backtest:
     """Replay strategies on past prices: by default the config's strategy and shadows, over the last five years.
 

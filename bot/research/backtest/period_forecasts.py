@@ -1,12 +1,12 @@
 """The forecasts for every day of a backtest, each from a model that was trained only on earlier bars."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from bot.core.config import Config
 from bot.core.errors import BadInput, suggest
+from bot.core.progress import Progress
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.forecast.forecasts import ARRAYS, Forecasts
@@ -29,7 +29,7 @@ class PeriodForecasts:
     bars: Bars  # up to the period's last day
     first_row: int  # the row of `bars` on which the period begins
     retrain_days: int
-    advance: Callable[[int, int], None] | None
+    advance: Progress | None
     by_model: dict[str, Forecasts] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)  # the fits that failed, and the symbols that were left out
 

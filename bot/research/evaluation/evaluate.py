@@ -11,10 +11,10 @@ from bot.core.arrays import Floats
 from bot.core.clock import Clock
 from bot.core.config import Config
 from bot.core.errors import BadInput
+from bot.core.progress import Progress
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
 from bot.forecast.forecasts import BASELINE, SCORED_HORIZONS, Forecasts
-from bot.forecast.lifecycle.fitting import Progress
 from bot.forecast.lifecycle.manager import ModelManager
 from bot.forecast.models.catalog import Catalog
 from bot.forecast.scoring.scorecard import Scorecard, calibration, day_sums, realised_returns, scorecard

@@ -1,4 +1,4 @@
-"""The CSV file of `paperbot evaluate --out`: every forecast, for scoring with other tools."""
+"""The CSV file of `paperbot evaluate --out`: forecasts of the close at SCORED_HORIZONS, to score with other tools."""
 
 import io
 from pathlib import Path

@@ -10,8 +10,15 @@ from bot.core.arrays import Floats
 from bot.market.bars import Bars
 from bot.research.evaluation.evaluate import Evaluation, Row
 
-ERRORS = ("relative_mse", "scaled_mse", "mse", "mae", "mae_share")  # defined in docs/tuning.md
-_FIGURES = (*ERRORS, "no_change_mae")
+# One stock's errors, over all of its scored forecasts.
+ERRORS = (
+    "relative_mse",  # `mse` over that of the "no change" forecast; under 1 is better than doing nothing
+    "scaled_mse",  # 100 * `mse` / (highest - lowest outcome). It grows with the share price, so cannot compare stocks
+    "mse",  # the mean squared error, in money squared
+    "mae",  # the mean absolute error, in money
+    "mae_share",  # `mae` over the mean outcome
+)
+_FIGURES = (*ERRORS, "no_change_mae")  # the last is the `mae` of the "no change" forecast
 BINS = 12  # in a histogram
 _FAR_OUTLIER_IQRS = 3  # Tukey's outer fence: this many interquartile ranges above the upper quartile
 

@@ -20,7 +20,9 @@ The words used throughout:
     trial       the candidates that differ only in length. One training run scores them all, as it passes each length
     fold        a validation period, forecast by a model that was trained on the days before it
     pruning     dropping a trial that did badly on the early folds, to save the cost of the later ones
-    baseline    what candidates are compared with: "untuned" (the current settings) or "no_change" (a naive forecast)
+    baseline    what candidates are compared with: "untuned" (the current settings) or "no_change". For squared error
+                that is a return of zero. For quantile loss and the Brier score it is a fitted GARCH model, with its
+                bands and its base rate
     variant     a candidate or a baseline
     measure     the loss by which a search ranks its candidates
 """

@@ -8,6 +8,7 @@ Both have an ask-and-tell interface, and train nothing themselves:
 
 An algorithm hears of a batch only when all of it is done, and so never sees the order in which fits finish. Any number
 of workers therefore gives the same winner, and an interrupted search retraces its steps over the cached losses.
+The exception is a search that `[tune] minutes` cuts short: more workers get further in that time.
 """
 
 import math

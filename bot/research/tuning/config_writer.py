@@ -10,6 +10,7 @@ from tomlkit.items import InlineTable
 from bot.core.config import parse_config
 from bot.core.files import read_text, write_atomically
 from bot.core.names import canonical_symbol
+from bot.core.user_code import FORECASTERS
 from bot.core.workspace import Workspace
 from bot.forecast.models.catalog import Catalog
 from bot.research.tuning.search_space import LENGTH_KEYS
@@ -46,7 +47,7 @@ def write_to_config(workspace: Workspace, winners: Sequence[TunedSettings]) -> N
     text = read_text(path)
     parse_config(text)  # a mistake made in the file meanwhile gets its usual message
     edited = with_settings(text.replace("\r\n", "\n"), winners)
-    Catalog(parse_config(edited), workspace.root / "forecasters")  # never write what the service would refuse
+    Catalog(parse_config(edited), workspace.root / FORECASTERS)  # never write what the service would refuse
     mode = path.stat().st_mode
     write_atomically(path, edited.replace("\n", "\r\n") if "\r\n" in text else edited)
     path.chmod(mode)

@@ -8,15 +8,15 @@ import numpy as np
 from bot.core.arrays import Floats
 from bot.forecast.forecasts import Forecasts
 from bot.forecast.inputs.series import has_bar
-from bot.forecast.lifecycle.tasks import fit_in_stages
+from bot.forecast.lifecycle.tasks import fit_at_lengths
 from bot.forecast.models.catalog import ModelSpec
 from bot.forecast.scoring.scorecard import pinball, realised_returns
 from bot.market.bars import Bars
 from bot.research.tuning.folds import Period
 
-# The last axis of a job's losses. "count" is the number of outcomes that were scored, and "no_change" is the squared
-# error of forecasting a return of zero. The others are the measures that a search can rank by.
-LOSSES = ("count", "no_change", "squared_error", "quantile_loss", "brier")
+# The last axis of a job's losses. "count" is no loss, but the number of outcomes that were scored. "no_change" is the
+# squared error of forecasting a return of zero. The others are the measures that a search can rank by.
+LOSS_COLUMNS = ("count", "no_change", "squared_error", "quantile_loss", "brier")
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,8 @@ class FitJob:
     symbols: tuple[str, ...]
     period: Period
     length: int  # a network's epochs or steps; 0 for any other model
-    training_key: str  # a hash of the rest and of the bars. Jobs that share it can share one training run
+    # A hash of the bars and of all the above but the length. Jobs that differ only in length share one training run.
+    training_key: str
 
     @property
     def key(self) -> str:
@@ -38,14 +39,14 @@ def fit_and_measure(
     spec: ModelSpec, bars: Bars, symbols: Sequence[str], period: Period, lengths: Sequence[int]
 ) -> list[Floats]:
     """Runs in a worker. Trains once, and returns the losses as they were at each of `lengths`, which ascend."""
-    stages = fit_in_stages(spec, bars, symbols, period.train_until, [length for length in lengths if length])
+    at_lengths = fit_at_lengths(spec, bars, symbols, period.train_until, [length for length in lengths if length])
     scored = bars.select(symbols).since(period.first_day)
     # The forecasts begin right after `train_until`, so those made in the gap before `first_day` are dropped.
-    return [_losses(forecasts.rows(-len(scored.dates), None), scored, period) for _, forecasts in stages]
+    return [_losses(forecasts.rows(-len(scored.dates), None), scored, period) for _, forecasts in at_lengths]
 
 
 def _losses(forecasts: Forecasts, bars: Bars, period: Period) -> Floats:
-    """Losses shaped (day, symbol, LOSSES), summed over the days ahead, with returns in percent.
+    """Losses shaped (day, symbol, LOSS_COLUMNS), summed over the days ahead, with returns in percent.
 
     Unless `period.by_day`, the days are summed into one row. A loss is NaN if the model gave no forecast for an outcome
     that is known, so that it cannot win by skipping the hard days.
@@ -61,5 +62,5 @@ def _losses(forecasts: Forecasts, bars: Bars, period: Period) -> Floats:
         "brier": (forecasts.p_up[:, :, :horizon] - (realised > 0)) ** 2,
     }
     is_known = np.isfinite(realised)
-    sums = np.stack([np.where(is_known, losses[name], 0).sum(axis=-1) for name in LOSSES], axis=-1)
+    sums = np.stack([np.where(is_known, losses[name], 0).sum(axis=-1) for name in LOSS_COLUMNS], axis=-1)
     return sums if period.by_day else sums.sum(axis=0, keepdims=True)

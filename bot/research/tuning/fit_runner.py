@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from functools import cache
 
 from bot.core.arrays import Floats
+from bot.core.progress import Progress
 from bot.core.workers.executor import Executor, Failure, TaskGroup
-from bot.forecast.lifecycle.fitting import Progress
 from bot.market.bars import Bars
 from bot.research.tuning.fit_job import FitJob, fit_and_measure
 from bot.research.tuning.loss_cache import LossCache

@@ -15,7 +15,7 @@ from bot.forecast.lifecycle.fit_store import digest
 from bot.forecast.lifecycle.fitting import METHOD_VERSION
 from bot.forecast.models.catalog import ModelSpec
 from bot.market.bars import Bars
-from bot.research.tuning.fit_job import LOSSES, FitJob
+from bot.research.tuning.fit_job import LOSS_COLUMNS, FitJob
 from bot.research.tuning.folds import Period
 from bot.research.tuning.search_space import LENGTH_KEYS
 
@@ -43,7 +43,7 @@ class LossCache:
         """The job's losses, or None if they were never stored or cannot be used."""
         period = job.period
         days = self._bars.row(period.last_day) - self._bars.row(period.first_day) + 1 if period.by_day else 1
-        return _read_array(self._folder / f"{job.key}.npy", (days, len(job.symbols), len(LOSSES)))
+        return _read_array(self._folder / f"{job.key}.npy", (days, len(job.symbols), len(LOSS_COLUMNS)))
 
     def save(self, job: FitJob, losses: Floats) -> None:
         _write_array(self._folder / f"{job.key}.npy", losses)

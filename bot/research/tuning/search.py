@@ -14,10 +14,11 @@ from bot.core.errors import BadInput, short_list
 from bot.core.workers.executor import Failure
 from bot.forecast.forecasts import BASELINE
 from bot.forecast.inputs.series import has_bar
+from bot.forecast.lifecycle.readiness import too_little_history_note
 from bot.forecast.models.catalog import Catalog, ModelSpec
 from bot.research.dataset import Dataset
 from bot.research.tuning.algorithms import ALGORITHMS, SearchAlgorithm
-from bot.research.tuning.fit_job import LOSSES, FitJob
+from bot.research.tuning.fit_job import LOSS_COLUMNS, FitJob
 from bot.research.tuning.fit_runner import FitRunner
 from bot.research.tuning.folds import MIN_FOLD_DAYS, Period, held_out_period, walk_forward_folds
 from bot.research.tuning.search_settings import Measure, TuneSettings
@@ -27,7 +28,6 @@ from bot.research.tuning.search_space import Candidate, SearchSpace
 # "no_change" is a return of zero, with the bands and P(up) of the BASELINE model.
 Variant = Candidate | Literal["untuned", "no_change"]
 
-MOST_SYMBOLS_IN_NOTE = 20
 _TINY = 1e-300  # stands in for an error of exactly zero, to divide by
 
 
@@ -101,9 +101,7 @@ class Search:
         # The symbols that are scored. One that is too young for the first folds joins in a later one.
         self.symbols = set(symbols) & set(eligible.on(self.folds[-1].train_until))
         if too_young := sorted(set(symbols) - self.symbols):
-            self.notes.append(
-                f"{setup.model} skips, for too little history: {short_list(too_young, MOST_SYMBOLS_IN_NOTE)}"
-            )
+            self.notes.append(too_little_history_note(setup.model, too_young))
 
     # The stages
 
@@ -224,13 +222,13 @@ class Search:
         return sum(float(self.daily_loss(variant, period, loss).sum()) for period in periods)
 
     def daily_loss(self, variant: Variant, period: Period, loss: str | None = None) -> Floats:
-        """One of LOSSES, by default the measure, summed over the symbols. NaN if a fit failed or is unfinished.
+        """One of LOSS_COLUMNS, by default the measure, summed over the symbols. NaN if a fit failed or is unfinished.
 
         The test period has a value for each day, and a fold has one for all its days.
         """
         if self._needs_no_fit(variant):
             return self.daily_loss("untuned", period, "no_change")
-        column = LOSSES.index(loss or self.measure)
+        column = LOSS_COLUMNS.index(loss or self.measure)
         sums = np.zeros(1)
         for job in self._period_jobs(variant, period):
             losses = self.setup.runner.outcomes.get(job.key)

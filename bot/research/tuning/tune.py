@@ -8,17 +8,18 @@ from typing import Any
 from bot.core.clock import Clock, Stopping
 from bot.core.config import Config
 from bot.core.errors import BadInput, BotError, short_list
+from bot.core.progress import Progress
 from bot.core.workers.executor import Executor
 from bot.core.workspace import Workspace
-from bot.forecast.lifecycle.fitting import Progress
 from bot.forecast.lifecycle.manager import ModelManager
+from bot.forecast.lifecycle.readiness import MOST_SYMBOLS_IN_NOTE, too_little_history_note
 from bot.forecast.models.catalog import Catalog
 from bot.market.market import Market
 from bot.research.dataset import Selection, load_dataset
 from bot.research.model_settings import symbols_with_own_settings
 from bot.research.tuning.fit_runner import FitRunner
 from bot.research.tuning.loss_cache import LossCache
-from bot.research.tuning.search import MOST_SYMBOLS_IN_NOTE, EligibleSymbols, Search, SearchSetup
+from bot.research.tuning.search import EligibleSymbols, Search, SearchSetup
 from bot.research.tuning.search_settings import TuneSettings, merged_settings
 from bot.research.tuning.search_space import SearchSpace
 from bot.research.tuning.space_config import space_for
@@ -95,7 +96,7 @@ def _per_symbol_searches(setup: SearchSetup, notes: list[str]) -> list[Search]:
     if not searches:
         raise too_young[setup.dataset.symbols[0]]
     if too_young:
-        notes.append(f"{setup.model} skips, for too little history: {short_list(too_young, MOST_SYMBOLS_IN_NOTE)}")
+        notes.append(too_little_history_note(setup.model, too_young))
     return searches
 
 

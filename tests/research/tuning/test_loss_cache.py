@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from bot.forecast.models.catalog import Catalog
-from bot.research.tuning.fit_job import LOSSES
+from bot.research.tuning.fit_job import LOSS_COLUMNS
 from bot.research.tuning.folds import Period, held_out_period
 from bot.research.tuning.loss_cache import LossCache
 from tests.support import make_workspace, random_bars
@@ -50,7 +50,7 @@ def open_cache(tmp_path):
 @each_spoiler
 def test_losses_that_cannot_be_used_count_as_absent_and_can_be_saved_again(tmp_path, open_cache, spoil):
     cache, job = open_cache()
-    losses = np.ones((1, 2, len(LOSSES)))
+    losses = np.ones((1, 2, len(LOSS_COLUMNS)))
     (tmp_path / "tuning" / f"{job.key}.npy").write_bytes(spoil(losses))
     assert cache.load(job) is None
     cache.save(job, losses)
@@ -71,5 +71,5 @@ def test_a_spoilt_fingerprint_of_the_bars_is_made_again_with_the_same_key(tmp_pa
 def test_the_test_years_need_a_row_for_each_of_their_days(open_cache):
     cache, job = open_cache(held_out_period(random_bars(), date(2024, 12, 25), 1))
     for days in (3, 4, 5):
-        cache.save(job, np.ones((days, 2, len(LOSSES))))
+        cache.save(job, np.ones((days, 2, len(LOSS_COLUMNS))))
         assert (cache.load(job) is not None) == (days == 4)

@@ -89,11 +89,11 @@ class Recurrent(Estimator):
         return Network(self.cell, inputs.shape[-1], self.layers, targets * outputs_per_target)
 
     def learn(self, bars: Bars, related: Bars) -> Fitted:
-        _, fitted = next(self.learn_in_stages(bars, related, ()))
+        _, fitted = next(self.learn_at_lengths(bars, related, ()))
         return fitted
 
-    def learn_in_stages(self, bars: Bars, related: Bars, stages: Sequence[int]) -> Iterator[tuple[int, Fitted]]:
-        """A stage counts epochs if `epochs` is set, or else steps. With no `stages`, the settings give the only one."""
+    def learn_at_lengths(self, bars: Bars, related: Bars, lengths: Sequence[int]) -> Iterator[tuple[int, Fitted]]:
+        """A length counts epochs if `epochs` is set, or else steps. With no `lengths`, the settings give one."""
         from bot.forecast.models.recurrent.trainer import shared_trainer
 
         series = PriceSeries(bars, related)
@@ -115,11 +115,11 @@ class Recurrent(Estimator):
         batches = samples.batches(batch_size, self.layers if self.dropout else (), rng, exact_epochs=bool(self.epochs))
         default_steps = min(BASE_STEPS + int(series.bar_counts.sum()) // BARS_PER_STEP, MAX_DEFAULT_STEPS)
         steps_done = 0
-        for stage in sorted(set(stages)) or [self.epochs or self.steps or default_steps]:
-            steps = stage * samples.steps_per_epoch(batch_size) if self.epochs else stage
+        for length in sorted(set(lengths)) or [self.epochs or self.steps or default_steps]:
+            steps = length * samples.steps_per_epoch(batch_size) if self.epochs else length
             trainer.train(islice(batches, steps - steps_done))
             steps_done = steps
-            yield stage, {**fitted, "weights": trainer.weights}
+            yield length, {**fitted, "weights": trainer.weights}
 
     def forecast(self, fitted: Fitted, bars: Bars, related: Bars, start: int) -> Forecasts:
         series = PriceSeries(bars, related)
@@ -127,18 +127,20 @@ class Recurrent(Estimator):
         inputs = self._target.scaled_inputs(fitted, series)
         network, weights = self._network(fitted, inputs), fitted["weights"]
         if self.stretch > 1:  # it was trained on long sequences, so one pass over each symbol serves all its days
-            states = network.states(weights, inputs, points.rows, points.symbols)
+            states = network.states(weights, inputs, points.bar_numbers, points.symbol_indices)
         else:
             states = self._window_states(network, weights, inputs, points)
         return self._target.decode(fitted, series, points, inputs, network.dense_outputs(weights, states))
 
     def _window_states(self, network: Network, weights: Floats, inputs: Floats, points: ForecastPoints) -> Floats:
         """(point, unit): the state after a fresh pass over the `window` bars up to each point, as in training."""
-        states = np.empty((len(points.rows), self.layers[-1]))
+        states = np.empty((len(points.bar_numbers), self.layers[-1]))
         offsets = np.arange(1 - self.window, 1)[:, None]
         for first in range(0, len(states), WINDOWS_AT_ONCE):
             chunk = slice(first, first + WINDOWS_AT_ONCE)
-            windows = inputs[points.rows[chunk] + offsets, points.symbols[chunk]]  # (step, point, feature)
+            windows = inputs[
+                points.bar_numbers[chunk] + offsets, points.symbol_indices[chunk]
+            ]  # (step, point, feature)
             sequences = np.arange(windows.shape[1])
             last_steps = np.full_like(sequences, self.window - 1)
             states[chunk] = network.states(weights, windows, last_steps, sequences)

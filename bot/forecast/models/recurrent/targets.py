@@ -8,6 +8,8 @@ There is one class for each value of the `target` setting, with the same three m
 
 Inputs are (bar, symbol, feature). Targets are (bar, symbol, column, horizon), where a column is the close, open, high
 or low. The network sees the last two axes flattened into one, which is called the target axis.
+
+The *usual* forecast is the one that outputs of zero stand for, so a network need only learn how a day differs from it.
 """
 
 from collections.abc import Callable, Sequence
@@ -31,9 +33,11 @@ MAX_TARGET = 18  # in likely moves
 MIN_PRICE_RATIO = 0.01  # a forecast price is at least this share of the close, so that it has a logarithm
 MAX_SAMPLES = 100_000  # enough to measure a mean or a quantile of the training set
 UNSETTLED_BARS = 20  # a symbol's first bars, on which its volatility is still a poor estimate
-# Two shrinkage estimates. Each figure is the length of history at which a measurement and its prior count equally.
+# Two shrinkage estimates. Each figure is the days of history at which a measurement and its prior count equally.
 OWN_BASE_RATE_DAYS = 10_000  # a symbol's own base rate, against that of all symbols
-DAYS_PER_HORIZON_DAY = 50  # times the horizon: its measured quantiles and base rate, against symmetric ones
+# The measured quantiles and base rate, against a prior in which rises and falls are alike. This is for one day ahead:
+# a horizon of 10 days needs 10 times as much history.
+SYMMETRIC_PRIOR_DAYS = 50
 
 OUTPUTS_PER_QUANTILE_TARGET = 3  # spread, tails and centre: see `adjusted_quantiles`
 LOWER_QUARTILE, MEDIAN, UPPER_QUARTILE = 2, 3, 4  # places in LEVELS
@@ -42,14 +46,14 @@ TAIL_SHAPE = np.array([[0.3], [0.15], [-0.15], [0], [-0.15], [0.15], [0.3]], np.
 CENTRE_SCALE = 0.2  # direction is nearly all noise, so the `centre` output is scaled down, and learns slowly
 
 
-def adjusted_quantiles(baseline: Any, spread: Any, tails: Any, centre: Any, exp: Callable[[Any], Any] = np.exp) -> Any:
-    """The `baseline` quantiles, changed by a network's three outputs. With outputs of zero they stay as they are.
+def adjusted_quantiles(usual: Any, spread: Any, tails: Any, centre: Any, exp: Callable[[Any], Any] = np.exp) -> Any:
+    """The `usual` quantiles, changed by a network's three outputs. With outputs of zero they stay as they are.
 
     `spread` is the log of a factor on their width, `tails` fattens their tails, and `centre` shifts them all. Levels
     lie along the last axis but one. Takes NumPy's arrays or TensorFlow's, so that training and forecasting share it.
     """
-    median = baseline[..., MEDIAN, None, :]
-    return median + (baseline - median) * exp(spread + tails * TAIL_SHAPE) + CENTRE_SCALE * centre
+    median = usual[..., MEDIAN, None, :]
+    return median + (usual - median) * exp(spread + tails * TAIL_SHAPE) + CENTRE_SCALE * centre
 
 
 def _thinned(values: Floats) -> Floats:
@@ -78,7 +82,7 @@ class _Target:
         return points.to_forecasts(
             dict(zip(self.columns[1:], others, strict=True)),
             expected_return=close,
-            base_rate=fitted["base_rate"][points.symbols],
+            base_rate=fitted["base_rate"][points.symbol_indices],
             **more,
         )
 
@@ -91,7 +95,7 @@ class PriceTarget(_Target):
         anchor                   the last training day. Levels are relative to its close, so a later split is harmless
         input_low, input_span    (symbol, feature): the least value, and the distance to the greatest
         output_low, output_span  (symbol, column): the same for the targets
-        usual                    (target,): the baseline that outputs are added to, here all zeros
+        usual                    (target,): the usual forecast, which outputs are added to, here all zeros
     """
 
     def prepare(self, series: PriceSeries) -> tuple[Fitted, Floats, Floats]:
@@ -113,7 +117,7 @@ class PriceTarget(_Target):
     def decode(
         self, fitted: Fitted, series: PriceSeries, points: ForecastPoints, inputs: Floats, outputs: Floats
     ) -> Forecasts:
-        low, span = (fitted[name][points.symbols, :, None] for name in ("output_low", "output_span"))
+        low, span = (fitted[name][points.symbol_indices, :, None] for name in ("output_low", "output_span"))
         future_levels = low + span * self._by_column(outputs)
         level_today = points.pick(series.close / series.value_on(fitted["anchor"], series.close))
         ratios = np.maximum(future_levels / level_today[:, None, None], MIN_PRICE_RATIO)
@@ -122,12 +126,13 @@ class PriceTarget(_Target):
 
 @dataclass(frozen=True)
 class ReturnTarget(_Target):
-    """Log returns divided by `likely_move`. The network learns corrections to a baseline: the training set's quantiles.
+    """Log returns divided by `likely_move`. The network learns corrections to the training set's quantiles.
 
     It stores:
         input_mean, input_spread  (feature,): the mean and standard deviation that standardise the inputs
-        terms, slopes             the linear path's (regressor, 2) regressors and (regressor, target) coefficients
-        usual                     the baseline: (level, target) quantiles, or with another loss (target,) means
+        terms                     (regressor, 2): the regressors that `select_regressors` chose for the linear path
+        slopes                    (regressor, target): their coefficients
+        usual                     the usual forecast: (level, target) quantiles; with another loss, (target,) means
         usual_p_up                (symbol, horizon): the chance of a rise when the network's outputs are zero
         drift                     the mean daily log return
     """
@@ -149,13 +154,13 @@ class ReturnTarget(_Target):
         regressors, slopes = self._take_out_linear_path(series, inputs, targets)
         # (horizon,) from 0 to 1. Long returns overlap, so a history holds fewer independent ones, and counts for less.
         days = series.bar_counts.max()
-        credibility = days / (days + DAYS_PER_HORIZON_DAY * np.arange(1, self.horizon + 1))
+        credibility = days / (days + SYMMETRIC_PRIOR_DAYS * np.arange(1, self.horizon + 1))
         fitted = scalers | {
             "terms": regressors,
             "slopes": slopes,
             "drift": series.drift(),
-            "usual": self._baseline(_thinned(targets[UNSETTLED_BARS:]), credibility),
-            "usual_p_up": self._baseline_p_up(series, credibility),
+            "usual": self._usual_forecast(_thinned(targets[UNSETTLED_BARS:]), credibility),
+            "usual_p_up": self._usual_p_up(series, credibility),
         }
         return fitted, inputs, targets
 
@@ -171,7 +176,7 @@ class ReturnTarget(_Target):
         targets[rows, symbols] -= self._by_column(values @ slopes)
         return regressors, slopes
 
-    def _baseline(self, targets: Floats, credibility: Floats) -> Floats:
+    def _usual_forecast(self, targets: Floats, credibility: Floats) -> Floats:
         """The quantiles, or else the means, of (sample, column, horizon) targets."""
         known = targets[np.isfinite(targets).all(axis=(1, 2))]
         if not self.quantiles:
@@ -181,7 +186,7 @@ class ReturnTarget(_Target):
         symmetric = (measured - measured[::-1]).mean(axis=-1, keepdims=True) / 2
         return np.reshape(credibility * measured + (1 - credibility) * symmetric, (len(LEVELS), -1))
 
-    def _baseline_p_up(self, series: PriceSeries, credibility: Floats) -> Floats:
+    def _usual_p_up(self, series: PriceSeries, credibility: Floats) -> Floats:
         """Each symbol's base rate, shrunk towards that of all symbols, which is itself shrunk towards one half."""
         base_rate = series.base_rate(self.horizon)
         pooled = 0.5 + credibility * (np.average(base_rate, axis=0, weights=series.bar_counts) - 0.5)
@@ -195,24 +200,24 @@ class ReturnTarget(_Target):
     def decode(
         self, fitted: Fitted, series: PriceSeries, points: ForecastPoints, inputs: Floats, outputs: Floats
     ) -> Forecasts:
-        baseline = fitted["usual"]
+        usual = fitted["usual"]
         # (point, 1, horizon): turns the network's units back into log returns.
-        move = likely_move(series, self.horizon, (points.rows, points.symbols))[:, None]
+        move = likely_move(series, self.horizon, (points.bar_numbers, points.symbol_indices))[:, None]
         # The share of the network's view on direction that is kept. The further ahead, the more of it is noise.
-        days_ahead = 1 + np.arange(baseline.shape[-1]) % self.horizon
+        days_ahead = 1 + np.arange(usual.shape[-1]) % self.horizon
         kept = (1 - self.shrink) ** np.sqrt(days_ahead)
-        linear = regressor_values(fitted["terms"], inputs, points.rows, points.symbols) @ fitted["slopes"]
+        linear = regressor_values(fitted["terms"], inputs, points.bar_numbers, points.symbol_indices) @ fitted["slopes"]
         if not self.quantiles:
-            return self._forecasts(fitted, points, move * self._by_column(baseline + linear + kept * outputs))
+            return self._forecasts(fitted, points, move * self._by_column(usual + linear + kept * outputs))
 
         spread, tails, centre = np.split(outputs[:, None], OUTPUTS_PER_QUANTILE_TARGET, axis=-1)  # (point, 1, target)
         centre = kept * centre + linear[:, None] / CENTRE_SCALE
         # Quantiles are given for the close alone, as (point, horizon, level). Sorting mends any that cross.
-        quantiles = np.sort(adjusted_quantiles(baseline, spread, tails, centre)[..., : self.horizon].swapaxes(1, 2))
+        quantiles = np.sort(adjusted_quantiles(usual, spread, tails, centre)[..., : self.horizon].swapaxes(1, 2))
         shift = CENTRE_SCALE * self._by_column(centre)
-        p_up = _shifted_p_up(fitted["usual_p_up"][points.symbols], quantiles, shift[:, 0])
+        p_up = _shifted_p_up(fitted["usual_p_up"][points.symbol_indices], quantiles, shift[:, 0])
         # The close is expected to earn the drift plus the shift. An open, high or low keeps its usual offset from it.
-        medians = self._by_column(baseline[MEDIAN])
+        medians = self._by_column(usual[MEDIAN])
         expected = fitted["drift"] * np.arange(1, self.horizon + 1) + move * (shift + medians - medians[:, :1])
         return self._forecasts(fitted, points, expected, p_up=p_up, quantiles=move[:, 0, :, None] * quantiles)
 

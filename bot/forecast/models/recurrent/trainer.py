@@ -18,7 +18,7 @@ from bot.forecast.models.recurrent.targets import OUTPUTS_PER_QUANTILE_TARGET, a
 BYTES_PER_CALL = 1_000_000  # small batches go to TensorFlow several at a time, as each call has a cost
 
 
-def _pinball_gradient(outputs: Tensor, baseline: Tensor, targets: Tensor, loss_weights: Tensor) -> Tensor:
+def _pinball_gradient(outputs: Tensor, usual: Tensor, targets: Tensor, loss_weights: Tensor) -> Tensor:
     """The gradient of the mean pinball loss in the network's `outputs`.
 
     The loss itself is never computed. Its slope in a quantile is 1 - level if the outcome fell below, or else -level.
@@ -28,9 +28,9 @@ def _pinball_gradient(outputs: Tensor, baseline: Tensor, targets: Tensor, loss_w
         # Laid out as (target, level, scored day), which gives the processor long rows to work on.
         parts = tf.split(tf.transpose(outputs), OUTPUTS_PER_QUANTILE_TARGET)
         spread, tails, centre = (part[:, None] for part in parts)
-        quantiles = adjusted_quantiles(tf.transpose(baseline)[..., None], spread, tails, centre, tf.exp)
+        quantiles = adjusted_quantiles(tf.transpose(usual)[..., None], spread, tails, centre, tf.exp)
     slopes = tf.cast(tf.transpose(targets)[:, None] < quantiles, tf.float32) - LEVELS[:, None]
-    return tape.gradient(quantiles, outputs, slopes * loss_weights / baseline.shape.num_elements())
+    return tape.gradient(quantiles, outputs, slopes * loss_weights / usual.shape.num_elements())
 
 
 class Trainer:
@@ -49,15 +49,15 @@ class Trainer:
         self._compiled_steps = tf.function(self._steps, jit_compile=network.cell != "lstm", autograph=False)
 
     def start(
-        self, weights: Floats, baseline: Floats, *, learning_rate: float, decay: float, dropout: float, smoothing: float
+        self, weights: Floats, usual: Floats, *, learning_rate: float, decay: float, dropout: float, smoothing: float
     ) -> None:
-        """Begin a new fit from `weights`. `baseline` is the forecast that outputs of zero stand for.
+        """Begin a new fit from `weights`. `usual` is the forecast that outputs of zero stand for.
 
         `self.weights` is an exponential moving average of the weights over the steps (Polyak averaging), which keeps
         the share `smoothing` of itself at each step. With 0, it is simply the latest weights.
         """
         self.weights = weights
-        constants = (baseline, self._network.decay_rates(decay), dropout, smoothing)
+        constants = (usual, self._network.decay_rates(decay), dropout, smoothing)
         self._constants = [tf.constant(each, tf.float32) for each in constants]
         self._variable.assign(weights)
         for variable in self._optimiser.variables:  # forget the last fit's momentum and count of steps
@@ -77,17 +77,17 @@ class Trainer:
 
     def _steps(self, batches: list[Tensor], count: Tensor, average: Tensor, *constants: Tensor) -> Tensor:
         """Train on the first `count` of the stacked batches. Returns the new moving average of the weights."""
-        baseline, decay_rates, dropout, smoothing = constants
+        usual, decay_rates, dropout, smoothing = constants
 
         def step(index: Tensor, average: Tensor) -> Tensors:
-            gradient = self._gradient(baseline, dropout, *(part[index] for part in batches))
+            gradient = self._gradient(usual, dropout, *(part[index] for part in batches))
             self._optimiser.apply([gradient + decay_rates * self._variable.value], [self._variable])
             return index + 1, smoothing * average + (1 - smoothing) * self._variable.value
 
         return tf.while_loop(lambda index, _: index < count, step, (0, average), parallel_iterations=1)[1]
 
     def _gradient(
-        self, baseline: Tensor, dropout: Tensor, inputs: Tensor, targets: Tensor, loss_weights: Tensor, *draws: Tensor
+        self, usual: Tensor, dropout: Tensor, inputs: Tensor, targets: Tensor, loss_weights: Tensor, *draws: Tensor
     ) -> Tensor:
         """The loss's gradient in the flat weights. The arguments from `inputs` on are those of a `MiniBatch`."""
         weights = tf.convert_to_tensor(self._variable.value)
@@ -95,12 +95,12 @@ class Trainer:
             tape.watch(weights)
             outputs = self._forward(weights, inputs, loss_weights.shape[0], dropout, draws)
             if self._loss != "quantile":
-                losses = keras.losses.get(self._loss)(targets, baseline + outputs)
+                losses = keras.losses.get(self._loss)(targets, usual + outputs)
         if self._loss != "quantile":
             return tape.gradient(losses, weights, loss_weights)
         # Compiled on its own, so that XLA speeds it up for an LSTM too, whose whole step it cannot compile.
         pinball_gradient = tf.function(_pinball_gradient, jit_compile=True, autograph=False)
-        return tape.gradient(outputs, weights, pinball_gradient(outputs, baseline, targets, loss_weights))
+        return tape.gradient(outputs, weights, pinball_gradient(outputs, usual, targets, loss_weights))
 
     def _forward(self, weights: Tensor, inputs: Tensor, scored_rows: int, dropout: Tensor, draws: Tensors) -> Tensor:
         """(`scored_rows`, output): the network's outputs on each scored day of each sample."""

@@ -57,7 +57,7 @@ def test_a_network_forecasts_and_learns_as_keras_does(executor, cell, layers, op
 
 
 def stages(spec, counts):
-    return dict(tasks.fit_in_stages(spec, BARS, BARS.symbols, CUT_DAY, counts))
+    return dict(tasks.fit_at_lengths(spec, BARS, BARS.symbols, CUT_DAY, counts))
 
 
 @pytest.mark.parametrize(("name", "length"), [("classic_multiday", "epochs"), ("gru", "steps")])
