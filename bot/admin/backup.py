@@ -35,7 +35,7 @@ def back_up(workspace: Workspace, target: Path | None = None) -> Path:
     """Writes `target`, or a dated file in it if it is a folder, whole or not at all."""
     if not workspace.config_file.is_file():
         workspace.config()  # says that this is no workspace; a config with a mistake in it is still worth keeping
-    workspace.secrets()
+    workspace.secrets()  # reading them is what lets `redact` find them
     if target is None or target.is_dir():
         target = (target or workspace.root / "backups") / f"paperbot-{datetime.now(UTC):%Y%m%d-%H%M%S}.zip"
     if target.exists() and not _version_of(target):

@@ -131,7 +131,7 @@ def _broker_of(context: Context, account: StoredBook) -> Broker:
 
 
 def _record(context: Context, step: Step, book: str, text: str) -> None:
-    """A book that has been changed is settled and decided again, unless the morning has traded already."""
+    """Record the owner's command. `adopt` and `reset` change a book, so they also ask for it to be settled again."""
     needs = Step.SETTLE if step in (Step.ADOPT, Step.RESET) else None
     now, evening = context.clock.now(), context.market.last_complete_day()
     with context.ledger.transaction():

@@ -27,7 +27,7 @@ from bot.forecast.lifecycle.manager import ModelManager
 from bot.ledger.database import LedgerError
 from bot.ledger.ledger import ledger_path, open_ledger
 from bot.market.market import Market
-from bot.market.timetable import LATE_DATA_WAIT, evening_time
+from bot.market.timetable import bars_overdue_time
 from bot.service.alerts import send_alert, unusable_alert_urls
 from bot.service.setup import Setup
 from bot.strategy import sandbox
@@ -148,7 +148,7 @@ class _Doctor:
             text = f"No symbol has a bar for {day}, so the service would wait for one.{cause}"
             if not self._books and self._config.data.source == "files":
                 return "warning", f"{text} Old files can still be rehearsed with `run --now`, or backtested."
-            is_usual = self._clock.now() < evening_time(market.calendar, day) + LATE_DATA_WAIT
+            is_usual = self._clock.now() < bars_overdue_time(market.calendar, day)
             return "warning" if is_usual else "failed", text
         if lacking or problems:
             return "warning", f"Not fresh on {day}: {short_list(dict.fromkeys([*lacking, *problems]))}.{cause}"

@@ -51,7 +51,7 @@ def _decide_again(context: Context, day: date) -> StoredDecision:
     """Run the evening's steps on the copy, as if the account had no decision from that close."""
     ledger, cycle = context.ledger, Cycle(context, day, is_dry_run=True)
     ledger.database.run(delete(decisions).where(decisions.c.day == day))
-    # Settling again changes the inputs of `decide`, so it runs even if the files are those in force.
+    # Ask for a new `settle`. Its run id is part of the fingerprint of `decide`, which is then due even with no edit.
     ledger.steps.record(Task(day, Step.START, ACCOUNT), StepResult(needs=Step.SETTLE), context.clock.now())
     while True:
         runs = ledger.steps.latest(day)

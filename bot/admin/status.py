@@ -19,7 +19,7 @@ from bot.ledger.queries.journal import EVERYTHING, Fact
 from bot.ledger.queries.step_store import Step
 from bot.market.calendar import Calendar, load_calendar
 from bot.market.timetable import FillTime, next_due
-from bot.review.health import check_last_due, step_problems, step_rows
+from bot.review.health import broken_edit_problem, check_last_due, step_problems, step_rows
 from bot.service.setup import Setup, check_files
 
 
@@ -94,7 +94,7 @@ def _check_edit(status: Status, setup: Setup, workspace: Workspace, ledger: Ledg
         problem = ledger.journal.fact(Fact.BROKEN_EDIT)
     except BotError as error:
         problem = redact(str(error))
-    status.problems.append(f"Broken edit; the last good version goes on trading. {problem}")
+    status.problems.append(broken_edit_problem(problem))
     return None
 
 

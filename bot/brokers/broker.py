@@ -68,7 +68,8 @@ class Broker(Protocol):
 
     venue: str  # names the account. A book belongs to one venue for life
 
-    def starting_cash(self) -> float: ...
+    def starting_cash(self) -> float:
+        """The most that a new book could start with, before `limits.capital`."""
 
     def shares_held(self) -> dict[str, float]:
         """What the account holds. When a book starts, all of it is the owner's."""

@@ -6,9 +6,14 @@ from bot.core.config import ACCOUNT, PAPER_URL, Config
 from bot.core.workspace import Workspace
 
 
+def is_at_alpaca(config: Config, book: str) -> bool:
+    """Shadow books always use the simulator."""
+    return book == ACCOUNT and config.broker.kind == "alpaca"
+
+
 def broker_for(context: BrokerContext, book: str) -> Broker:
-    """Shadow books always use the simulator. Making Alpaca's broker asks Alpaca which account the keys belong to."""
-    if book == ACCOUNT and context.config.broker.kind == "alpaca":
+    """Making Alpaca's broker asks Alpaca which account the keys belong to."""
+    if is_at_alpaca(context.config, book):
         from bot.brokers.alpaca.account import AlpacaBroker  # alpaca-py is slow to import
 
         return AlpacaBroker(context)

@@ -18,7 +18,7 @@ from bot.ledger.queries.journal import EVERYTHING
 from bot.market.timetable import FillTime, fill_moment, first_price_after
 from bot.portfolio.book import Book, Fills
 from bot.portfolio.orders import Order, OrderState, Purpose
-from bot.portfolio.simulated_fills import DAYS_UNTIL_DELISTED, delisted, fill_orders, starting_cash
+from bot.portfolio.simulated_fills import DAYS_UNTIL_DELISTED, delisted, fill_orders
 
 
 class Simulator:
@@ -28,7 +28,7 @@ class Simulator:
         self._context, self._ledger, self._calendar = context, context.ledger, context.calendar
 
     def starting_cash(self) -> float:
-        return starting_cash(self._context.config)
+        return self._context.config.broker.cash
 
     def shares_held(self) -> dict[str, float]:
         return {}

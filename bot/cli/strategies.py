@@ -91,7 +91,7 @@ def new(context: typer.Context, name: Name) -> None:
 
 @strategies.command(epilog="Example: paperbot strategies preview momentum")
 def preview(context: typer.Context, name: Name, as_json: AsJson = False, as_csv: AsCsv = False) -> None:
-    """The trades that swapping the account to a strategy would make. Changes nothing."""
+    """The trades that swapping the account to a strategy would make. Places no order, but may fetch and train."""
     from bot.admin.dry_run import dry_run
     from bot.core.clock import Clock
     from bot.service.service_log import start_logging

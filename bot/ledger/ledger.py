@@ -86,7 +86,7 @@ def ledger_path(workspace: Workspace) -> Path:
 
 
 def open_ledger(workspace: Workspace, *, create: bool = False) -> Ledger:
-    """Where there is none, and `create` is off, an empty one in memory: reading stores nothing."""
+    """Upgrades an older ledger. Where there is none, and `create` is off, gives an empty one in memory."""
     path = ledger_path(workspace)
 
     def refuse_beside_old_service() -> None:

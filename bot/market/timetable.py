@@ -18,7 +18,7 @@ class FillTime(StrEnum):
 
     OPEN = "open"
     CLOSE = "close"
-    NEVER = "never"  # it was recorded after both, so the decision made from that close takes its place
+    NEVER = "never"  # it was recorded after that day's close, and the next decision replaces it
 
 
 def evening_time(calendar: Calendar, day: date) -> datetime:
@@ -27,6 +27,11 @@ def evening_time(calendar: Calendar, day: date) -> datetime:
 
 def morning_time(calendar: Calendar, day: date) -> datetime:
     return calendar.open(day) + AFTER_OPEN
+
+
+def bars_overdue_time(calendar: Calendar, day: date) -> datetime:
+    """When the evening stops waiting for a late symbol."""
+    return evening_time(calendar, day) + LATE_DATA_WAIT
 
 
 def trading_ends(calendar: Calendar, day: date) -> datetime:

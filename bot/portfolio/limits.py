@@ -13,13 +13,13 @@ _ROUNDING = 1e-9
 
 def trip_brakes(book: Book, limits: Limits) -> None:
     """Check the stop-loss and the drawdown brake at the close. Checking the same close again replaces the result."""
-    book.tripped, book.tripped_all = book.tripped * 0, 0
+    book.new_cool_off, book.new_drawdown_cool_off = book.new_cool_off * 0, 0
     if limits.stop_loss is not None:
         # Distributions count, or a spin-off would look like a crash.
-        fallen = (book.shares > 0) & (book.values + book.income <= book.cost * (1 - limits.stop_loss))
-        book.tripped = (fallen & (book.cool_off == 0)) * limits.cool_off_days
+        fallen = (book.shares > 0) & (book.values + book.income <= book.cost_basis * (1 - limits.stop_loss))
+        book.new_cool_off = (fallen & (book.cool_off == 0)) * limits.cool_off_days
     if limits.max_drawdown is not None and book.equity <= book.peak * (1 - limits.max_drawdown):
-        book.tripped_all = 0 if book.cool_off_all else limits.cool_off_days
+        book.new_drawdown_cool_off = 0 if book.drawdown_cool_off else limits.cool_off_days
 
 
 def limit_weights(
@@ -27,7 +27,7 @@ def limit_weights(
 ) -> Floats:
     """The target weights after every limit. Sets a bit in `reasons` for each limit that changed a symbol's weight.
 
-    The first `listed` symbols are the configured ones. A `frozen` symbol cannot be traded, and keeps its weight.
+    The first `listed` symbols are the configured ones. A `frozen` one keeps its weight, unless a brake sells it.
     """
     target = wanted
     if (total := float(target.sum())) > 1 + _ROUNDING:
@@ -43,16 +43,16 @@ def limit_weights(
 
     # A brake also sells what is frozen for want of a forecast. Only a symbol with no bar must wait.
     frozen_weights = current * frozen
-    if limits.stop_loss is not None and (stopped := book.cool_off + book.tripped > 0).any():
+    if limits.stop_loss is not None and (stopped := book.cool_off + book.new_cool_off > 0).any():
         reasons[stopped] |= Reason.STOP_LOSS
         target, frozen_weights = target * ~stopped, frozen_weights * (~stopped | (book.days_unpriced > 0))
-    if limits.max_drawdown is not None and book.cool_off_all + book.tripped_all:
+    if limits.max_drawdown is not None and book.drawdown_cool_off + book.new_drawdown_cool_off:
         reasons[(target > 0) | (current > 0)] |= Reason.DRAWDOWN
         target, frozen_weights = target * 0, frozen_weights * (book.days_unpriced > 0)
 
     room, reason = 1.0, Reason.FITTED
-    if limits.capital is not None and limits.capital < book.spendable:
-        room, reason = limits.capital / book.spendable, Reason.CAPITAL
+    if limits.capital is not None and limits.capital < book.cash_and_positions:
+        room, reason = limits.capital / book.cash_and_positions, Reason.CAPITAL
     room = max(room - float(frozen_weights.sum()), 0.0)
     if (total := float(target.sum())) > room + _ROUNDING:
         reasons[target > 0] |= reason

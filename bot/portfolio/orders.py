@@ -29,7 +29,7 @@ AT_BROKER = (OrderState.UNKNOWN, OrderState.OPEN)
 class Purpose(StrEnum):
     TRADE = "trade"
     FLATTEN = "flatten"
-    # These three are never sent. They are recorded so that the fills explain every change in the shares held.
+    # These three are never sent. They record shares that entered or left a book without a trade.
     DELISTED = "delisted"  # a holding with no bars became cash
     MISSING = "missing"  # the broker no longer held the shares
     ADOPTED = "adopted"  # the owner handed shares to the bot
@@ -54,7 +54,7 @@ class Order:
     broker_id: str | None = None
     filled_quantity: float = 0.0
     fill_price: float = 0.0
-    cost: float = 0.0
+    cost: float = 0.0  # the fee
     booked_quantity: float = 0.0  # the part of the fill that the book has taken in
     booked_value: float = 0.0
     booked_on: date | None = None

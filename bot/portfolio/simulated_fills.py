@@ -14,9 +14,14 @@ def starting_cash(config: Config) -> float:
     return min(config.broker.cash, config.limits.capital or np.inf)
 
 
+def has_stopped_trading(book: Book, close: Floats) -> Flags:
+    """Symbols whose run of days without a bar has reached the limit, today included."""
+    return np.isnan(close) & (book.days_unpriced >= DAYS_UNTIL_DELISTED - 1)
+
+
 def delisted(book: Book, close: Floats) -> Flags:
-    """Holdings whose run of days without a bar reaches the limit today."""
-    return np.isnan(close) & (book.days_unpriced >= DAYS_UNTIL_DELISTED - 1) & (book.shares > 0)
+    """The holdings that the simulator turns into cash today."""
+    return has_stopped_trading(book, close) & (book.shares > 0)
 
 
 def fill_orders(book: Book, sell: Floats, buy: Floats, price: Floats, close: Floats, cost_bps: float) -> Fills:

@@ -16,10 +16,10 @@ def size_orders(book: Book, current: Floats, target: Floats, limits: Limits, rea
     size = np.abs(change)
     partial = (size > 0) & (target > 0)
     in_band = partial & (size < limits.band * target)
-    spendable = book.spendable
-    too_small = partial & ~in_band & (size * spendable < limits.min_order)
+    cash_and_positions = book.cash_and_positions
+    too_small = partial & ~in_band & (size * cash_and_positions < limits.min_order)
     reasons |= in_band * int(Reason.BAND) | too_small * int(Reason.MIN_ORDER)
-    amount = np.where(in_band | too_small, 0.0, change * spendable)
+    amount = np.where(in_band | too_small, 0.0, change * cash_and_positions)
     # Rounded down to the nine decimals that Alpaca takes.
     trimmed = np.floor(np.maximum(-amount, 0) / np.maximum(book.price, DUST) * 1e9) / 1e9
     return np.where(target > 0, trimmed, book.shares), _whole_cents(amount)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from bot.core.config import ACCOUNT
 from bot.ledger.ledger import Ledger
-from bot.ledger.queries.step_store import SETBACKS, Outcome, Step
+from bot.ledger.queries.step_store import RETRIED_AFTER_A_PAUSE, Outcome, Step
 from bot.market.calendar import Calendar
 from bot.market.timetable import PartOfDay, last_due
 
@@ -26,6 +26,15 @@ def check_last_due(ledger: Ledger, calendar: Calendar, books: Collection[str], n
     return LastDue(day, part, runs.has_finished(Step.TRADE, ACCOUNT) or (part == "evening" and is_decided))
 
 
+def was_decided(ledger: Ledger, day: date) -> bool:
+    """Whether the evening of a day, however long ago, got as far as the account's decision."""
+    return ledger.steps.has_outcome(day, Step.DECIDE)
+
+
+def broken_edit_problem(cause: str) -> str:
+    return f"Broken edit; the last good version goes on trading. {cause}"
+
+
 def step_problems(ledger: Ledger, books: Collection[str], until: date = date.max) -> list[str]:
     """Why steps of the last cycle up to `until` failed or are waiting. A retry that is under way changes nothing."""
     if (day := ledger.steps.last_cycle(until)) is None:
@@ -36,7 +45,12 @@ def step_problems(ledger: Ledger, books: Collection[str], until: date = date.max
         # An edit can make a failed step needless, and the book then gets further without it.
         later_steps = (runs.get(step, run.book) for step in (Step.DECIDE, Step.TRADE))
         is_overtaken = any(later and later.is_finished and later.id > run.id for later in later_steps)
-        if run.outcome in SETBACKS and run.step != Step.PUBLISH and run.book in ("", *books) and not is_overtaken:
+        if (
+            run.outcome in RETRIED_AFTER_A_PAUSE
+            and run.step != Step.PUBLISH
+            and run.book in ("", *books)
+            and not is_overtaken
+        ):
             problems.append(run.detail)
     return list(dict.fromkeys(problems))
 

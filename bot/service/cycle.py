@@ -45,8 +45,8 @@ class Cycle:
         return self.bars.rows(-MAX_HISTORY - 1, None).select(self.context.market.symbols())
 
     @cached_property
-    def symbols_held(self) -> list[str]:
-        return [symbol for stored in self._books for symbol in stored.book.with_symbols(()).symbols]
+    def symbols_in_use(self) -> list[str]:
+        return [symbol for stored in self._books for symbol in stored.book.symbols_in_use]
 
     @cached_property
     def symbols_needed(self) -> tuple[str, ...]:
@@ -60,14 +60,14 @@ class Cycle:
             for batch in ledger.forecasts.batches(made_on, made_on, BASELINE)
             for symbol in batch.symbols
         }
-        others = [self.context.config.benchmark, *self.symbols_held, *ordered, *sorted(forecast)]
+        others = [self.context.config.benchmark, *self.symbols_in_use, *ordered, *sorted(forecast)]
         return tuple(dict.fromkeys([*market.symbols(), *others]))
 
     @property
     def market_was_closed(self) -> bool:
         """The calendar has `day` as a trading day, but the broker said otherwise, and no symbol has a bar."""
         eve = self.context.calendar.previous(self.day)
-        broker_said_so = self.context.ledger.steps.has_run(eve, Step.TRADE, [Outcome.MARKET_CLOSED])
+        broker_said_so = self.context.ledger.steps.has_outcome(eve, Step.TRADE, [Outcome.MARKET_CLOSED])
         return broker_said_so and len(self.bars.dates) > 0 and bool(np.isnan(self.bars.close[-1]).all())
 
     def forget_bars(self) -> None:

@@ -4,7 +4,7 @@ A cycle works from one close. The evening is refresh, settle, score, train, fore
 morning is trade. What is due follows only from the cycle's recorded runs, the clock and the setup.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import date, datetime
 
@@ -37,47 +37,54 @@ def due(runs: CycleRuns, now: datetime, calendar: Calendar, setup: Setup) -> Tas
 def tasks(runs: CycleRuns, now: datetime, calendar: Calendar, setup: Setup) -> Iterator[Task]:
     """In order, the cycle's steps whose time has come and whose inputs are ready, done or not."""
     day = calendar.last_complete(now)
-    # Once the account has traded, an edit waits for the next close.
+    # The account's `trade` step ends the cycle. After it, an edit waits for the next close.
     if not runs.has_finished(Step.TRADE, ACCOUNT):
         evening = list(evening_tasks(runs, day, setup))
         yield from evening
         if now >= morning_time(calendar, calendar.next(day)):
             decided = [task.book for task in evening if task.step == Step.DECIDE and runs.is_done(task)]
-            for book in reversed(decided):  # the account last, since that ends the cycle
-                yield Task(day, Step.TRADE, book, after=runs.id_of(Step.DECIDE, book))
-    yield Task(day, Step.PUBLISH, after=max((run.id for run in runs if run.step != Step.PUBLISH), default=0))
+            for book in sorted(decided, key=lambda book: book == ACCOUNT):
+                yield Task(day, Step.TRADE, book, newer_than=runs.id_of(Step.DECIDE, book))
+    last_run = max((run.id for run in runs if run.step != Step.PUBLISH), default=0)
+    yield Task(day, Step.PUBLISH, newer_than=last_run)
 
 
 def evening_tasks(runs: CycleRuns, day: date, setup: Setup) -> Iterator[Task]:
-    config, books = setup.config_fingerprint, setup.config.books
+    """From `refresh` to `decide`.
+
+    A step is due again when its fingerprint changes, as after an edit. It is also due again when a later row names it
+    in `needs`: `adopt` and `reset` ask for `settle`, and a strategy that wants another model asks for `train`.
+    """
+    config_hash, books = setup.config_fingerprint, setup.config.books
     # Until the bars have been used, a restart fetches them again.
-    restarted = 0 if runs.has_finished(Step.SETTLE, ACCOUNT) else runs.id_of(Step.START)
-    yield (fetch := Task(day, Step.REFRESH, "", config, after=restarted))
-    if not runs.is_done(fetch):
-        if (waiting := runs.get(Step.REFRESH)) and waiting.through:  # days missed earlier need not wait
-            yield from (Task(day, Step.SETTLE, book, after=waiting.id, through=waiting.through) for book in books)
-            yield Task(day, Step.SCORE, after=waiting.id, through=waiting.through)
+    last_start = 0 if runs.has_finished(Step.SETTLE, ACCOUNT) else runs.id_of(Step.START)
+    refreshing = Task(day, Step.REFRESH, "", config_hash, newer_than=last_start)
+    yield refreshing
+    if not runs.is_done(refreshing):
+        if (last := runs.get(Step.REFRESH)) and last.through:  # days missed earlier need not wait for today's bars
+            yield from (Task(day, Step.SETTLE, book, newer_than=last.id, through=last.through) for book in books)
+            yield Task(day, Step.SCORE, newer_than=last.id, through=last.through)
         return
-    settlements = [Task(day, Step.SETTLE, book, config, after=runs.last_request(Step.SETTLE, book)) for book in books]
-    yield from settlements
-    yield Task(day, Step.SCORE, "", config)
-    if not (yield from _run_models(runs, Task(day, Step.TRAIN, "", config, models=setup.config.forecast.models))):
+
+    settling = [Task(day, Step.SETTLE, book, config_hash, runs.last_request(Step.SETTLE, book)) for book in books]
+    modelling = _model_tasks(runs, Task(day, Step.TRAIN, "", config_hash, models=setup.config.forecast.models))
+    yield from (*settling, Task(day, Step.SCORE, "", config_hash), *modelling)
+    if not all(map(runs.is_done, modelling)):
         return
-    for book in (task.book for task in settlements if runs.is_done(task)):  # an outage holds up its own book only
+
+    for book in (task.book for task in settling if runs.is_done(task)):  # an outage holds up its own book only
         inputs = f"{setup.fingerprint}-{runs.id_of(Step.SETTLE, book)}"
         last = runs.get(Step.DECIDE, book)
-        asked_for = last.models if last and last.fingerprint == inputs else ()
-        if asked_for and (request := runs.last_request(Step.TRAIN, book)):  # its strategy wants another model
-            training = Task(day, Step.TRAIN, book, config, after=request, models=asked_for[-1:])
-            if not (yield from _run_models(runs, training)):
-                continue
-        yield Task(day, Step.DECIDE, book, inputs, models=asked_for)
+        requested = last.models if last and last.fingerprint == inputs else ()
+        modelling = []
+        if requested and (request := runs.last_request(Step.TRAIN, book)):
+            modelling = _model_tasks(runs, Task(day, Step.TRAIN, book, config_hash, request, models=requested[-1:]))
+        yield from modelling
+        if all(map(runs.is_done, modelling)):
+            yield Task(day, Step.DECIDE, book, inputs, models=requested)
 
 
-def _run_models(runs: CycleRuns, training: Task) -> Generator[Task, None, bool]:
-    """Yields `training`, and then the forecasts of the same models. Returns whether both are done."""
-    yield training
-    if not runs.is_done(training):
-        return False
-    yield (forecasting := replace(training, step=Step.FORECAST, after=runs.id_of(Step.TRAIN, training.book)))
-    return runs.is_done(forecasting)
+def _model_tasks(runs: CycleRuns, training: Task) -> list[Task]:
+    """`training` and, once that is done, the forecasts of the same models."""
+    forecasting = replace(training, step=Step.FORECAST, newer_than=runs.id_of(Step.TRAIN, training.book))
+    return [training, forecasting] if runs.is_done(training) else [training]

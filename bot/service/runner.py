@@ -3,8 +3,8 @@
 from loguru import logger
 
 from bot.core.errors import BotError
-from bot.ledger.queries.step_store import SETBACKS, Outcome, Step, StepResult, Task
-from bot.market.timetable import LATE_DATA_WAIT, evening_time
+from bot.ledger.queries.step_store import RETRIED_AFTER_A_PAUSE, Outcome, Step, StepResult, Task
+from bot.market.timetable import bars_overdue_time
 from bot.service.cycle import Cycle
 from bot.service.daily_cycle import STEPS
 
@@ -22,14 +22,11 @@ def run_step(cycle: Cycle, task: Task) -> BotError | None:
         result = StepResult(Outcome.FAILED, f"A step failed: {type(fault).__name__}: {fault}. See logs/bot.log.")
     with context.ledger.transaction():
         context.ledger.steps.end(run_id, result, context.clock.now())
-        if result.outcome in SETBACKS and task.step != Step.PUBLISH:
-            is_usual = result.outcome == Outcome.WAITING and not _bars_are_overdue(cycle)
+        if result.outcome in RETRIED_AFTER_A_PAUSE and task.step != Step.PUBLISH:
+            is_overdue = context.clock.now() >= bars_overdue_time(context.calendar, cycle.day)
+            is_usual = result.outcome == Outcome.WAITING and not is_overdue
             context.note(context.day_in_progress, "info" if is_usual else "error", result.detail)
             return error or BotError(result.detail)
-    level = "WARNING" if result.outcome in SETBACKS else "INFO"
+    level = "WARNING" if result.outcome in RETRIED_AFTER_A_PAUSE else "INFO"
     logger.log(level, "{} {}: {}", task.day, name, ", ".join(filter(None, [result.outcome, result.detail])))
     return None
-
-
-def _bars_are_overdue(cycle: Cycle) -> bool:
-    return cycle.context.clock.now() >= evening_time(cycle.context.calendar, cycle.day) + LATE_DATA_WAIT

@@ -30,7 +30,7 @@ class Service:
         self._has_started = False
         self._announced: tuple[datetime, PartOfDay] | None = None
         self._errors: dict[tuple[Step, str], BotError | None] = {}  # of each step's latest run, by step and book
-        self._ledger_failure: tuple[datetime, BotError] | None = None  # the one failure that no row can hold
+        self._tick_failure: tuple[datetime, BotError] | None = None  # one outside any step, such as a full disk
         with open_ledger(workspace) as existing:
             last_good = Setup.last_good(existing)
             setup = last_good or Setup.of(workspace.config(), workspace)
@@ -47,9 +47,9 @@ class Service:
     def tick(self, *, draw_report: bool = True) -> BotError | None:
         """Do what is due. Returns why a step is not done, if one is not; a later tick tries it again."""
         now = self._clock.now()
-        if self._ledger_failure and self._ledger_failure[0] <= now < self._ledger_failure[0] + RETRY:
-            return self._ledger_failure[1]
-        self._ledger_failure = None
+        if self._tick_failure and self._tick_failure[0] <= now < self._tick_failure[0] + RETRY:
+            return self._tick_failure[1]
+        self._tick_failure = None
         try:
             self.context = self._reloader.reload(self.context)
             self._record_rehearsal_time()
@@ -66,8 +66,8 @@ class Service:
         """When a rehearsal should tick next. It does not wait on logs or messages that could not be sent out."""
         now = self._clock.now()
         upcoming = next_due(self.context.calendar, now)[0]
-        if self._ledger_failure:
-            return min(upcoming, self._ledger_failure[0] + RETRY)
+        if self._tick_failure:
+            return min(upcoming, self._tick_failure[0] + RETRY)
         runs = self._runs(now)
         retries = (retry_time(task, runs, now) or now for task in self._unfinished(runs, now))
         return min([upcoming, *retries])
@@ -116,7 +116,7 @@ class Service:
             self.ledger.journal.set_fact(Fact.REHEARSAL_TIME, reached.isoformat())
 
     def _fail_outside_a_step(self, error: BotError) -> BotError:
-        self._ledger_failure = self._clock.now(), error
+        self._tick_failure = self._clock.now(), error
         logger.error("{}", error)
         self._outbox.alert_directly(self.context, str(error))
         return error

@@ -45,7 +45,7 @@ class Setup:
 
     @cached_property
     def config_fingerprint(self) -> str:
-        """For the steps that no strategy's code can change."""
+        """A hash of the config alone, so that editing a strategy's file makes only `decide` due again."""
         return _hash(self.config.to_json())
 
     def spec_of(self, book: str) -> StrategySpec:

@@ -25,7 +25,7 @@ class Positions(Protocol):
     """What a strategy is shown of its book. The arrays list the configured symbols first."""
 
     shares: Floats
-    cost: Floats
+    cost_basis: Floats
     days_held: Ints
 
     @property
@@ -111,7 +111,7 @@ class Day:
         """The average price paid; NaN where nothing is held."""
         book = self._book
         return self._configured_only(
-            np.where(book.shares > 0, book.cost / np.where(book.shares > 0, book.shares, 1), np.nan)
+            np.where(book.shares > 0, book.cost_basis / np.where(book.shares > 0, book.shares, 1), np.nan)
         )
 
     @property
@@ -119,6 +119,7 @@ class Day:
         return self._configured_only(self._book.days_held.copy())
 
     def forecast(self, model: str = "ensemble", horizon: int = 1) -> Forecast:
+        """A model's forecast. Symbols that lack it leave `tradable`, so call this before `top` or `equal_weights`."""
         if horizon not in range(1, MAX_HORIZON + 1):
             raise ValueError(f"horizon must be from 1 to {MAX_HORIZON}, not {horizon}")
         if model not in self._market.forecasts or horizon not in self._market.horizons:
@@ -128,11 +129,13 @@ class Day:
             raise LookupError(f"model '{model}' made no forecast")
         row = int(made.dates.searchsorted(self._market.bars.dates[self._row]))
         arrays = (made.expected_return, made.p_up, made.base_rate, made.quantiles)
-        step = self._market.horizons.index(horizon)
-        forecast = Forecast(*(_read_only(array[row, :, step].astype(float)) for array in arrays))
+        place = self._market.horizons.index(horizon)
+        forecast = Forecast(*(_read_only(array[row, :, place].astype(float)) for array in arrays))
         # A symbol must have each figure that the model gives at all: a new listing gets some before others.
         known = ~np.isnan([forecast.expected_return, forecast.p_up, forecast.quantiles[:, 0]])
-        self.tradable = _read_only(self.tradable & known[known.any(axis=1)].all(axis=0) & known.any())
+        figures_given = known[known.any(axis=1)]
+        has_them_all = figures_given.all(axis=0) & (len(figures_given) > 0)
+        self.tradable = _read_only(self.tradable & has_them_all)
         return forecast
 
     def history(self, days: int, field: Literal["open", "high", "low", "close", "volume"] = "close") -> Floats:

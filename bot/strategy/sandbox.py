@@ -1,4 +1,4 @@
-"""Running users' strategies in processes that can be killed."""
+"""Running users' strategies in processes that can be killed. Functions named `..._in_worker` run inside one."""
 
 import sys
 from collections.abc import Collection, Sequence
@@ -42,7 +42,7 @@ def check(specs: Sequence[StrategySpec], models: Collection[str], executor: Exec
             raise BadInput(f"config/bot.toml: strategies.{spec.name}: no model '{model}'. {suggest(model, models)}")
 
 
-def ask_in_worker(
+def ask_sandboxed(
     spec: StrategySpec,
     market: MarketView,
     book: Positions,
@@ -53,7 +53,7 @@ def ask_in_worker(
     stop: Event,
 ) -> StrategyResult | ForecastRequest:
     """The strategy's weights on the last day of `market`, or the forecast that it needs before it can give them."""
-    ((_, outcome),) = executor.map(_ask, [(spec, market, book, is_first)], seconds, stop)
+    ((_, outcome),) = executor.map(ask_in_worker, [(spec, market, book, is_first)], seconds, stop)
     return StrategyResult(failure=outcome.reason) if isinstance(outcome, Failure) else outcome
 
 
@@ -66,7 +66,9 @@ def describe_in_worker(spec: StrategySpec) -> Description:
     return Description((type(strategy).__doc__ or "").strip().split("\n")[0], strategy.model_dump(mode="json"))
 
 
-def _ask(spec: StrategySpec, market: MarketView, book: Positions, is_first: bool) -> StrategyResult | ForecastRequest:
+def ask_in_worker(
+    spec: StrategySpec, market: MarketView, book: Positions, is_first: bool
+) -> StrategyResult | ForecastRequest:
     try:
         with redirect_stdout(sys.stderr), np.errstate(all="ignore"):
             return ask(spec.build(), Day(market, len(market.bars.dates) - 1, book, is_first))

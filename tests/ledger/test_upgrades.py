@@ -135,8 +135,8 @@ def keys(table, prefix=""):
             BOOK_FORMAT,
             2,
             names(Book),
-            "symbols cash shares price cost income correction days_held days_unpriced cool_off tripped peak "
-            "cool_off_all tripped_all strategy_version",
+            "symbols cash shares price cost_basis income correction days_held days_unpriced cool_off new_cool_off peak "
+            "drawdown_cool_off new_drawdown_cool_off strategy_version",
         ),
         (DECISION_FORMAT, 1, names(Decision), "symbols price current wanted target reasons sell buy"),
         (SNAPSHOT_FORMAT, 1, names(PriceSnapshot), "symbols close_dates closes yield_dates yields"),
@@ -155,7 +155,7 @@ def keys(table, prefix=""):
             HOLDINGS_FORMAT,
             1,
             " ".join(HOLDING_COLUMNS),
-            "shares price cost pnl dividends split bought bought_value sold sold_value costs",
+            "shares price cost_basis pnl dividends split bought bought_value sold sold_value costs",
         ),
     ],
     ids=lambda value: getattr(value, "name", ""),

@@ -30,3 +30,15 @@ def traded(make_ledger):
 @pytest.fixture
 def copy(traded, tmp_path):
     return Workspace(shutil.copytree(traded.root, tmp_path / "copy"))
+
+
+@pytest.fixture
+def make_rig(make_rig):
+    """Rigs that draw report.html too."""
+
+    def make(*arguments, **keywords):
+        rig = make_rig(*arguments, **keywords)
+        rig.draw_report = "at the end"
+        return rig
+
+    return make

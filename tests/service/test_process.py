@@ -45,7 +45,7 @@ def test_a_week_with_a_holiday_and_an_early_close_has_one_set_of_orders_a_day(ma
 def test_one_instance_runs_while_other_commands_work_beside_it_and_ctrl_c_stops_it(make_rig, alpaca):
     rig = make_rig({MON: {"AAA": 0.5}}, alpaca)
     with service(rig, at(TUE, "10:00")) as process:
-        wait_for(process, f"Morning step for {TUE} done")
+        wait_for(process, f"{MON} trade account: done")
         workers = psutil.Process(process.pid).children(recursive=True)
         second = paperbot(rig.workspace, "run", "--once", "--now", at(TUE, "10:00").isoformat(), status=1)
         assert "already running" in second.stderr

@@ -5,6 +5,7 @@ import pytest
 
 from bot.core.errors import BadInput
 from bot.core.workspace import starter_files
+from bot.ledger.ledger import Ledger
 from bot.portfolio.book import Book
 from bot.strategy.day import Day, MarketView
 from bot.strategy.loader import StrategySpec
@@ -161,7 +162,8 @@ def test_a_strategy_that_cannot_be_built_says_why(spec, message):
     assert message in str(error.value)
 
 
-def test_a_comment_is_no_new_version_but_a_setting_is():
-    spec = StrategySpec("mine", "mine", strategy_source("return {}"), {})
-    assert replace(spec, source="# note\n" + spec.source).rule(SYMBOLS) == spec.rule(SYMBOLS)
-    assert replace(spec, settings={"top": 1}).rule(SYMBOLS) != spec.rule(SYMBOLS)
+def test_a_comment_is_no_new_version_but_a_setting_or_a_symbol_is():
+    spec, identify = StrategySpec("mine", "mine", strategy_source("return {}"), {}), Ledger(None).versions.identify
+    first = identify(spec, SYMBOLS)
+    assert identify(replace(spec, source="# note\n" + spec.source), SYMBOLS[::-1]) == first
+    assert len({first, identify(replace(spec, settings={"top": 1}), SYMBOLS), identify(spec, SYMBOLS[:1])}) == 3

@@ -5,7 +5,7 @@ from datetime import date
 from bot.brokers.alpaca.client import AlpacaClient, Json, Position
 from bot.brokers.alpaca.placement import OrderPlacer
 from bot.brokers.alpaca.reconciling import Reconciliation, Statement, payouts_from
-from bot.brokers.alpaca.trading import FILL_WAIT_SECONDS, SAME_SHARES, WRONG_CLOCK, Rebalancing, own_shares
+from bot.brokers.alpaca.trading import FILL_WAIT_SECONDS, SAME_SHARES, WRONG_CLOCK, Rebalancing, bot_shares
 from bot.brokers.broker import BrokerContext, DayActivity, SettlementDay
 from bot.brokers.planning import flatten_orders
 from bot.core.errors import BadInput, BotError, short_list
@@ -73,16 +73,18 @@ class AlpacaBroker:
         orders.cancel(working, FILL_WAIT_SECONDS)
         if left := [order.symbol for order in orders.working() if symbol in (order.symbol, EVERYTHING)]:
             raise BotError(f"Alpaca has not yet canceled the orders for {short_list(left)}. Run the command again.")
-        return working
+        asked = {order.client_id for order in working}  # some may have filled first
+        ended = self._context.ledger.orders.between(stored.id, min((order.day for order in working), default=date.max))
+        return [order for order in ended if order.client_id in asked and order.state == OrderState.CANCELED]
 
     def flatten(self, stored: StoredBook, symbol: str) -> list[Order]:
         """With the market closed, Alpaca holds the orders until it opens."""
         calendar, now = self._context.calendar, self._context.clock.now()
         day = calendar.next(calendar.last_closed(now))
         trading = Rebalancing(self._context, self._api, stored, day)
-        held = [each for each in own_shares(stored, trading.orders.pending()) if symbol in (each, EVERYTHING)]
+        held = [each for each in bot_shares(stored, trading.orders.pending()) if symbol in (each, EVERYTHING)]
         sells = flatten_orders(self._context, stored, day, held)
-        trading.sell(sells, trading.settled_positions())
+        trading.sell(sells, trading.positions_after_lag())
         if now >= calendar.open(day):
             trading.orders.wait(sells, FILL_WAIT_SECONDS)
         sent = {order.client_id for order in sells}
@@ -95,5 +97,5 @@ class AlpacaBroker:
         pending = trading.orders.pending()
         if any(order.symbol == symbol for order in trading.orders.working()):
             raise BotError(f"The bot has an open order for {symbol}. Try again when it has ended.")
-        extra = self._api.positions().get(symbol, Position()).shares - own_shares(stored, pending).get(symbol, 0.0)
+        extra = self._api.positions().get(symbol, Position()).shares - bot_shares(stored, pending).get(symbol, 0.0)
         return round(extra, 9) if extra > SAME_SHARES else 0.0

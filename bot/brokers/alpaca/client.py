@@ -67,11 +67,11 @@ class AlpacaClient:
         self._client._session.hooks["response"].append(self._read_rate_limit)
 
     def account(self) -> Json:
-        account: Json = self._get("/account", needs="id")
+        account: Json = self._get("/account", required_field="id")
         return account
 
     def hours(self) -> MarketHours:
-        clock = self._get("/clock", needs="is_open")
+        clock = self._get("/clock", required_field="is_open")
         now, opens = (clock.get(name) and datetime.fromisoformat(clock[name]) for name in ("timestamp", "next_open"))
         return MarketHours(bool(clock["is_open"]), now or self._clock.now(), opens)
 
@@ -84,7 +84,7 @@ class AlpacaClient:
 
     def is_fractionable(self, symbol: str) -> bool:
         """True for an unknown symbol too: the order's refusal will say what is wrong."""
-        asset = self._find(f"/assets/{quote(symbol, safe='')}", needs="symbol")
+        asset = self._find(f"/assets/{quote(symbol, safe='')}", required_field="symbol")
         return asset is None or bool(asset.get("fractionable", True))
 
     def orders_since(self, moment: datetime) -> list[Json]:
@@ -104,11 +104,13 @@ class AlpacaClient:
             moment = following
 
     def order_by_client_id(self, client_id: str) -> Json | None:
-        order: Json | None = self._find("/orders:by_client_order_id", {"client_order_id": client_id}, needs="id")
+        order: Json | None = self._find(
+            "/orders:by_client_order_id", {"client_order_id": client_id}, required_field="id"
+        )
         return order
 
     def order_by_id(self, broker_id: str) -> Json | None:
-        order: Json | None = self._find(f"/orders/{quote(broker_id, safe='')}", needs="id")
+        order: Json | None = self._find(f"/orders/{quote(broker_id, safe='')}", required_field="id")
         return order
 
     def dividends_since(self, day: date) -> list[Json]:
@@ -136,7 +138,7 @@ class AlpacaClient:
             body["type"] = "market"
         else:
             body |= {"type": "limit", "limit_price": f"{order.limit_price:.{2 if order.limit_price >= 1 else 4}f}"}
-        placed: Json = self._request("post", "/orders", body, needs="id")
+        placed: Json = self._request("post", "/orders", body, required_field="id")
         return placed
 
     def cancel(self, broker_id: str) -> None:
@@ -147,16 +149,16 @@ class AlpacaClient:
             if refusal.status not in (404, 422):  # too late
                 raise
 
-    def _find(self, path: str, query: Json | None = None, needs: str = "") -> Any:
+    def _find(self, path: str, query: Json | None = None, required_field: str = "") -> Any:
         try:
-            return self._get(path, query, needs)
+            return self._get(path, query, required_field)
         except Refused as refusal:
             if refusal.status == 404:
                 return None
             raise
 
-    def _get(self, path: str, query: Json | None = None, needs: str = "") -> Any:
-        return self._retrying()(self._request, "get", path, query, needs)
+    def _get(self, path: str, query: Json | None = None, required_field: str = "") -> Any:
+        return self._retrying()(self._request, "get", path, query, required_field)
 
     def _retrying(self) -> Retrying:
         return Retrying(
@@ -167,8 +169,8 @@ class AlpacaClient:
             reraise=True,
         )
 
-    def _request(self, method: str, path: str, data: Json | None = None, needs: str = "") -> Any:
-        """The answer is an object with the field `needs`, or else a list."""
+    def _request(self, method: str, path: str, data: Json | None = None, required_field: str = "") -> Any:
+        """The answer must be an object that has `required_field` or, if none is named, a list."""
         self._keep_pace()
         if self._is_stand_in:  # lets a stand-in follow a rehearsal's time
             self._client._session.headers["Date"] = format_datetime(self._clock.now(), usegmt=True)
@@ -178,7 +180,9 @@ class AlpacaClient:
             raise self._classify(error.response) from None
         except requests.RequestException as error:
             raise Unanswered(f"Alpaca did not answer ({type(error).__name__}). Check the connection.") from None
-        if method != "delete" and not (isinstance(answer, dict) and needs in answer if needs else type(answer) is list):
+        has_field = isinstance(answer, dict) and required_field in answer
+        is_as_described = has_field if required_field else isinstance(answer, list)
+        if method != "delete" and not is_as_described:
             raise Unanswered(f"Alpaca's answer to {path} is not what its API describes.")
         return answer
 

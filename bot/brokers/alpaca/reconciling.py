@@ -14,7 +14,7 @@ from bot.core.arrays import Floats
 from bot.ledger.queries.book_store import StoredBook
 from bot.portfolio.book import Fills
 from bot.portfolio.orders import Order, Purpose
-from bot.portfolio.simulated_fills import DAYS_UNTIL_DELISTED
+from bot.portfolio.simulated_fills import has_stopped_trading
 
 # A fill this far from the last close, on a day with no usable bar, may be on a new share basis.
 _SUSPECT_MOVE = 1.2
@@ -42,7 +42,7 @@ class Reconciliation:
         self._book = stored.book
         self._column = {symbol: index for index, symbol in enumerate(self._book.symbols)}
         self._price = np.where(np.isnan(today.close), self._book.price, today.close)
-        self._awaits_bar = np.isnan(today.close) & (self._book.days_unpriced < DAYS_UNTIL_DELISTED - 1)
+        self._awaits_bar = np.isnan(today.close) & ~has_stopped_trading(self._book, today.close)
         self._fills = Fills.none(len(self._column))
         self._owners: dict[str, float] = dict(stored.at_broker.get("owners", {}))
 
@@ -58,7 +58,7 @@ class Reconciliation:
         return DayActivity(self._fills, unpaid)
 
     def _unapplied_splits(self, pending: Sequence[Order]) -> Floats:
-        """Shares that the broker did not deliver leave the book at the close, and their value is the correction."""
+        """Undo each split that Alpaca did not apply, by a made-up fill at the close. Returns the value owed."""
         unpaid = np.zeros(len(self._column))
         for index in np.flatnonzero((self._today.split != 1) & (self._book.shares > 0)).tolist():
             symbol, ratio = self._book.symbols[index], float(self._today.split[index])
@@ -70,7 +70,7 @@ class Reconciliation:
                 continue
             missing = old * (ratio - 1)
             unpaid[index] = missing * self._price[index]
-            self._add(index, -missing, -unpaid[index])
+            self._fills.add(index, -missing, -unpaid[index])
             self._note(f"{symbol}: Alpaca did not apply the split; the correction is {unpaid[index]:,.2f}")
         return unpaid
 
@@ -82,8 +82,8 @@ class Reconciliation:
                 continue
             last = self._book.price[index] = self._book.price[index] or order.fill_price
             if self._awaits_bar[index] and max(order.fill_price / last, last / order.fill_price) > _SUSPECT_MOVE:
-                continue
-            self._add(index, order.sign * order.unbooked_quantity, order.sign * order.unbooked_value)
+                continue  # it is booked once a bar shows whether there was a split
+            self._fills.add(index, order.sign * order.unbooked_quantity, order.sign * order.unbooked_value)
             order.mark_booked(self._today.day)
             if order.day == self._today.day and not np.isnan(self._today.open[index]):
                 order.open_price = float(self._today.open[index])
@@ -130,7 +130,7 @@ class Reconciliation:
         reason = f"the broker no longer holds {missing:g} of the bot's shares; booked as sold at the close"
         order = self._context.order_ids(self._stored.id).order(self._today.day, symbol, "sell", Purpose.MISSING)
         self._context.ledger.orders.save(book_entry(order, missing, price, reason))
-        self._add(index, -missing, -missing * price)
+        self._fills.add(index, -missing, -missing * price)
         self._note(f"{symbol}: {reason}")
 
     def _paid_dividends(self, owed: Floats) -> Floats:
@@ -146,13 +146,6 @@ class Reconciliation:
             "payouts": [each["id"] for each in self._statement.dividends]
         }
         return np.clip(paid, 0, np.maximum(owed, 0))
-
-    def _add(self, index: int, shares: float, value: float) -> None:
-        """Add a purchase, or for negative `shares` a sale, to the day's fills."""
-        fills = self._fills
-        counts, values = (fills.bought, fills.bought_value) if shares > 0 else (fills.sold, fills.sold_value)
-        counts[index] += abs(shares)
-        values[index] += abs(value)
 
     def _held(self, symbol: str) -> float:
         return self._statement.positions.get(symbol, Position()).shares

@@ -29,7 +29,7 @@ SAME_SHARES = 1e-6  # share counts that differ by less than this are equal
 WRONG_CLOCK = "This machine's clock disagrees with Alpaca's, so the bot waits. `paperbot doctor` shows by how much."
 
 
-def own_shares(stored: StoredBook, pending: Sequence[Order]) -> dict[str, float]:
+def bot_shares(stored: StoredBook, pending: Sequence[Order]) -> dict[str, float]:
     """What the bot has bought and not sold, today's fills included."""
     shares = defaultdict(float, zip(stored.book.symbols, stored.book.shares.tolist(), strict=True))
     for order in pending:
@@ -62,7 +62,7 @@ class Rebalancing:
 
     def sell(self, sells: Sequence[Order], positions: Mapping[str, Position]) -> None:
         """Never more than the bot bought, nor more than the broker holds."""
-        own = own_shares(self._stored, self.orders.pending())
+        own = bot_shares(self._stored, self.orders.pending())
         whole = self._not_fractionable(sells, positions)
         for order in sells:
             wanted = min(order.quantity or math.inf, own.get(order.symbol, 0.0))
@@ -77,9 +77,9 @@ class Rebalancing:
         self._ledger.orders.save(*sells)
         self._send([order for order in sells if order.state == OrderState.READY], "sell")
 
-    def settled_positions(self) -> dict[str, Position]:
+    def positions_after_lag(self) -> dict[str, Position]:
         """The broker's positions, once they have had time to show the latest fills."""
-        positions, own = self._api.positions(), own_shares(self._stored, self.orders.pending())
+        positions, own = self._api.positions(), bot_shares(self._stored, self.orders.pending())
         if all(positions.get(symbol, Position()).available >= shares - SAME_SHARES for symbol, shares in own.items()):
             return positions
         self._context.clock.sleep(LAG_SECONDS)
@@ -104,7 +104,7 @@ class Rebalancing:
     def _report_differences(self, positions: Mapping[str, Position]) -> None:
         pending = self.orders.pending()
         has_orders = {order.symbol for order in pending if order.state not in UNSENT}
-        for symbol, shares in own_shares(self._stored, pending).items():
+        for symbol, shares in bot_shares(self._stored, pending).items():
             held = positions.get(symbol, Position()).shares
             if symbol not in has_orders and held < shares - SAME_SHARES:
                 text = f"{symbol}: the ledger has {shares:g} shares and the broker {held:g}; the bot sells no more"

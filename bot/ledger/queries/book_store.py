@@ -17,9 +17,10 @@ from bot.portfolio.book import Book, DayResult, Fills
 from bot.portfolio.round_trips import Holdings
 
 SIMULATOR = "simulator"
-# A resting book is out of the config, and carries on if it comes back. An archived one never does.
+# A resting book has left the config, or the broker's account has changed under it. It carries on if that is undone.
+# An archived one never does.
 Status = Literal["active", "resting", "archived"]
-HOLDING_COLUMNS = ("shares", "price", "cost", "pnl", "dividends", "split", *Fills._fields)
+HOLDING_COLUMNS = ("shares", "price", "cost_basis", "pnl", "dividends", "split", *Fills._fields)
 # One day's holdings: `symbols`, and a `table` with a row for each of HOLDING_COLUMNS.
 HOLDINGS_FORMAT = Format("A day's holdings")
 AT_BROKER_FORMAT = Format("A book's record of its broker")
@@ -90,7 +91,13 @@ class BookStore:
             "invested": float(book.values.sum()) / book.equity if book.equity > 0 else 0.0,
         }
         self._db.run(insert(pnl).values(key | totals | levels | ratios | line))
-        columns = {"shares": book.shares, "price": book.price, "cost": book.cost, "pnl": result.by_symbol, **by_symbol}
+        columns = {
+            "shares": book.shares,
+            "price": book.price,
+            "cost_basis": book.cost_basis,
+            "pnl": result.by_symbol,
+            **by_symbol,
+        }
         table = np.array([columns[name] for name in HOLDING_COLUMNS])
         self._db.run(
             insert(holdings).values(

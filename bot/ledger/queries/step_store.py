@@ -41,13 +41,13 @@ class Outcome(StrEnum):
     RUNNING = "running"  # a run that was killed keeps this outcome
     DONE = "done"
     MARKET_CLOSED = "market closed"  # nothing could trade, because the broker said that the market did not open
-    BLOCKED = "blocked"  # it lacks something, and names the step that gives it
+    BLOCKED = "blocked"  # another step, named in `needs`, must run first. This one then follows with no pause
     WAITING = "waiting"  # the day's bars have not come yet
     FAILED = "failed"
 
 
 FINISHED = (Outcome.DONE, Outcome.MARKET_CLOSED)
-SETBACKS = (Outcome.WAITING, Outcome.FAILED)
+RETRIED_AFTER_A_PAUSE = (Outcome.WAITING, Outcome.FAILED)
 
 
 @dataclass(frozen=True)
@@ -58,8 +58,9 @@ class Task:
     step: Step
     book: str = ""  # empty for work that all books share
     fingerprint: str = ""  # a hash of the inputs: when they change, the step is due again
-    after: int = 0  # the id of a run whose work this step builds on: only a later run counts
-    models: tuple[str, ...] = ()  # the models to run, or for `decide` those already run at the strategy's request
+    newer_than: int = 0  # the id of a run that this step must follow: an earlier run of the step does not count
+    # The models to run. For `decide`, those that its strategy has asked for so far: its rows keep them between runs.
+    models: tuple[str, ...] = ()
     through: date | None = None  # the last day to settle and score, while the bars of `day` are late
 
 
@@ -115,15 +116,16 @@ class CycleRuns:
         return max((run.id for run in self if run.needs == step and run.book == book), default=0)
 
     def has_finished(self, step: Step, book: str = "") -> bool:
-        """Whatever its inputs were."""
+        """Whether the step's latest run finished, even if its inputs have changed since."""
         return (run := self.get(step, book)) is not None and run.is_finished
 
     def matching(self, task: Task) -> StepRun | None:
         """The step's latest run, if that had the task's inputs."""
         run = self.get(task.step, task.book)
-        return run if run and run.fingerprint == task.fingerprint and run.id > task.after else None
+        return run if run and run.fingerprint == task.fingerprint and run.id > task.newer_than else None
 
     def is_done(self, task: Task) -> bool:
+        """Whether the step's latest run finished, and had the task's inputs."""
         return (run := self.matching(task)) is not None and run.is_finished
 
 
@@ -154,7 +156,7 @@ class StepStore:
             newest = newest.where(steps.c.outcome != Outcome.RUNNING)
         return CycleRuns(map(_run_from, self._db.run(select(steps).where(steps.c.id.in_(newest)).order_by(steps.c.id))))
 
-    def has_run(self, day: date, step: Step, outcomes: Sequence[Outcome] = FINISHED) -> bool:
+    def has_outcome(self, day: date, step: Step, outcomes: Sequence[Outcome] = FINISHED) -> bool:
         """Whether any run of `step` in that cycle, for the account or for all books, had one of `outcomes`."""
         return self._newest(steps.c.day == day, *_of_account(step, outcomes)) is not None
 

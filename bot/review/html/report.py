@@ -54,7 +54,7 @@ def report_page(summary: LedgerSummary, calendar: Calendar) -> bytes:
     held = [row["symbol"] for row in holdings[account.name].rows]
     answered = answers(review)
     health = answered.pop("Health")
-    if account.has_traded:
+    if account.has_pnl:
         del answered["P&L"]  # the tiles have it
     return render_page(
         "report.html",
@@ -65,15 +65,15 @@ def report_page(summary: LedgerSummary, calendar: Calendar) -> bytes:
         next_report=_next_report(review, calendar),
         health=health,
         health_tone=_health_tone(review),
-        tiles=_tiles(review) if account.has_traded else [],
+        tiles=_tiles(review) if account.has_pnl else [],
         answers=answered,
         symbols_chart=_symbols_chart(review.by_symbol),
         warnings=sections.warnings(review),
         equity_charts=_equity_charts(review) if review.books_to_rank else [],
         ranking=sections.books(review),
         pnl=sections.pnl(review),
-        calendar=pnl_calendar(account) if account.has_traded else None,
-        breakdowns=_breakdowns(review) if account.has_traded else {},
+        calendar=pnl_calendar(account) if account.has_pnl else None,
+        breakdowns=_breakdowns(review) if account.has_pnl else {},
         holdings=holdings,
         plan=sections.plan(review, _MOST_ROWS),
         trades={book.name: _trades(review, book) for book in review.books},

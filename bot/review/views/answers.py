@@ -45,7 +45,7 @@ def _pnl(review: DayReview) -> str:
     book, benchmark = review.book, review.config.benchmark
     equity = money(book["equity"][-1])
     whose = "" if book.name == ACCOUNT else f"Shadow book {book.name}: "
-    if not book.has_traded:
+    if not book.has_pnl:
         return f"{whose}Opened with {equity}. The first P&L comes with the next close."
     today, life = _gain_beside_benchmark(review.today, benchmark), _gain_beside_benchmark(book, benchmark)
     return f"{whose}{today} on the day; {life} since {book.day(0)}. Equity {equity}."
@@ -60,7 +60,7 @@ def _gain_beside_benchmark(period: PnlHistory, benchmark: str) -> str:
 
 
 def _causes(review: DayReview) -> str:
-    if not review.book.has_traded:
+    if not review.book.has_pnl:
         return ""
     if not review.by_symbol:
         return "The book was all in cash."

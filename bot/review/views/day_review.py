@@ -15,9 +15,8 @@ from bot.core.errors import BadInput, short_list, suggest
 from bot.ledger.ledger import Ledger
 from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.journal import EVERYTHING, Fact
-from bot.ledger.queries.step_store import Step
 from bot.ledger.schema import events
-from bot.review.health import step_problems
+from bot.review.health import broken_edit_problem, step_problems, was_decided
 from bot.review.views.pnl_history import PnlHistory, read_histories, symbol_rows
 from bot.review.views.rows import Row
 from bot.review.views.skill import NextDayScores
@@ -41,7 +40,7 @@ class LedgerSummary:
 
     @cached_property
     def decision(self) -> Callable[[int, date], StoredDecision | None]:
-        """`decision(book_id, day)`. The last few are kept: one day's log has as its plan what the next day's traded."""
+        """`decision(book_id, day)`. The last few are cached, since consecutive days read the same one."""
         return lru_cache(maxsize=8)(self.ledger.decisions.latest)
 
     @property
@@ -73,7 +72,7 @@ class LedgerSummary:
         books = [book for book in _up_to(day, self.histories) if book.day(-1) == day]
         if len({book.name for book in books}) < len(books):
             # After a reset or a change of broker, a name stands for the book that was trading that day.
-            books.sort(key=lambda book: not (book.has_traded and self.decision(book.id, book.day(-2))))
+            books.sort(key=lambda book: not (book.has_pnl and self.decision(book.id, book.day(-2))))
         return DayReview(self, day, sorted(books, key=_account_first), is_latest=day == self.days[-1])
 
     def latest_review(self, book: PnlHistory) -> "DayReview":
@@ -87,7 +86,7 @@ class LedgerSummary:
         journal = self.ledger.journal
         found = step_problems(self.ledger, self.config.books)
         if broken_edit := journal.fact(Fact.BROKEN_EDIT):
-            found.append(f"Broken edit; the last good version goes on trading. {broken_edit}")
+            found.append(broken_edit_problem(broken_edit))
         if halted := journal.halted():
             what = "All trading is" if EVERYTHING in halted else f"Trading in {short_list(sorted(halted))} is"
             found.append(f"{what} halted until `paperbot resume`.")
@@ -134,13 +133,13 @@ class DayReview:
         """The books that have traded, and of those that share a name only the first."""
         by_name: dict[str, PnlHistory] = {}
         for book in self.books:
-            if book.has_traded:
+            if book.has_pnl:
                 by_name.setdefault(book.name, book)
         return list(by_name.values())
 
     @cached_property
     def previous_day(self) -> date | None:
-        return max((book.day(-2) for book in self.books if book.has_traded), default=None)
+        return max((book.day(-2) for book in self.books if book.has_pnl), default=None)
 
     @cached_property
     def by_symbol(self) -> list[Row]:
@@ -167,7 +166,7 @@ class DayReview:
     @cached_property
     def problems(self) -> list[str]:
         found = self.summary.problems() if self.is_latest else []
-        if not found and not self.ledger.steps.has_run(self.day, Step.DECIDE):
+        if not found and not was_decided(self.ledger, self.day):
             late = "has not finished" if self.is_latest else "did not finish on time, and the P&L was caught up later"
             found.append(f"The evening step of {self.day} {late}.")
         return found

@@ -64,7 +64,7 @@ class PnlHistory:
         return self.status == "active"
 
     @property
-    def has_traded(self) -> bool:
+    def has_pnl(self) -> bool:
         """Whether there is any line but the opening one."""
         return not self["opening"].all()
 

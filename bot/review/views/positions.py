@@ -64,15 +64,15 @@ def _parts_of_equity(book: Book) -> str:
 def _position_rows(book: Book, owners_shares: dict[str, float]) -> list[Row]:
     """`owners_shares` are those that the account's owner holds beside the bot's."""
     with np.errstate(divide="ignore", invalid="ignore"):
-        unrealised = book.values - book.cost
+        unrealised = book.values - book.cost_basis
         figures = {
             "quantity": book.shares,
-            "entry_price": book.cost / book.shares,
+            "entry_price": book.cost_basis / book.shares,
             "price": np.where(book.price > 0, book.price, np.nan),
             "value": book.values,
             "weight": book.weights,
             "unrealised": unrealised,
-            "unrealised_pct": unrealised / book.cost,
+            "unrealised_pct": unrealised / book.cost_basis,
             "days_held": book.days_held,
             "correction": book.correction,
             "owners_quantity": np.array([owners_shares.get(symbol, 0) for symbol in book.symbols], float),

@@ -43,7 +43,7 @@ def gap_verdict(first: Floats, second: Floats) -> str:
 
 def ranking_rows(books: Sequence[PnlHistory], benchmark: str) -> list[Row]:
     """A row for each book that has traded and for the benchmark, best first. Empty if they have no day in common."""
-    books = [book for book in books if book.has_traded]
+    books = [book for book in books if book.has_pnl]
     if not books:
         return []
     common_days = reduce(np.intersect1d, [book.after_opening().days for book in books])

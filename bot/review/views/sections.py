@@ -38,7 +38,7 @@ def _first_few(lines: Sequence[str]) -> list[str]:
 def pnl(review: DayReview) -> Section:
     """The totals of the day, the week, the month and the book's life."""
     book = review.book
-    if not book.has_traded:
+    if not book.has_pnl:
         return Section("P&L")
     recent = book.latest(_LONGEST_MONTH)
     spans = {
@@ -95,7 +95,7 @@ def _book_and_strategy(row: Row) -> str:
 
 def trades(review: DayReview) -> Section:
     """The day's largest fills, with notes on the orders that did not fill and the limits that held others back."""
-    if not review.book.has_traded:
+    if not review.book.has_pnl:
         return Section("Trades")
     orders = order_history.order_rows(review.ledger, review.book.id, review.day, review.day)
     filled = [order for order in orders if order["filled_quantity"]]

@@ -16,7 +16,7 @@ from bot.portfolio.reasons import WORDS, Reason
 from bot.service.context import Context
 from bot.service.cycle import Cycle
 from bot.strategy.day import ForecastRequest, MarketView
-from bot.strategy.sandbox import ask_in_worker
+from bot.strategy.sandbox import ask_sandboxed
 from bot.strategy.strategy import StrategyResult
 
 _WORTH_AN_ALERT = (Reason.NO_BAR, Reason.NO_FORECAST, Reason.STOP_LOSS, Reason.DRAWDOWN)
@@ -26,7 +26,7 @@ _BOOK_CHANGED = StepResult(Outcome.BLOCKED, "the book has changed, and must be s
 def run(cycle: Cycle, task: Task) -> StepResult:
     """The strategy runs with no lock held, so the book is checked again before the decision is written."""
     context, ledger = cycle.context, cycle.context.ledger
-    last_change = _last_change(context, task)
+    settle_request = _last_settle_request(context, task)
     stored = ledger.books.active(task.book)
     if stored is None:
         return _BOOK_CHANGED
@@ -45,7 +45,7 @@ def run(cycle: Cycle, task: Task) -> StepResult:
     decision = decide(book, result, ~np.isnan(cycle.strategy_bars.close[-1]), context.config.limits)
 
     with context.trade_lock, ledger.transaction():
-        if _last_change(context, task) != last_change:
+        if _last_settle_request(context, task) != settle_request:
             return _BOOK_CHANGED
         if _keeps_its_decision(context, stored, task):
             return StepResult()
@@ -70,8 +70,8 @@ def run(cycle: Cycle, task: Task) -> StepResult:
     return StepResult(detail=f"{spec.name} failed" if result.failure else "")
 
 
-def _last_change(context: Context, task: Task) -> int:
-    """The id of the last run that changed the book, such as an `adopt` or a `reset`."""
+def _last_settle_request(context: Context, task: Task) -> int:
+    """The id of the last row that asked for the book to be settled again, as `adopt` and `reset` do."""
     return context.ledger.steps.latest(task.day).last_request(Step.SETTLE, task.book)
 
 
@@ -105,7 +105,7 @@ def _ask(cycle: Cycle, task: Task, stored: StoredBook, is_first: bool) -> Strate
     # A model that was run for this strategy and gave nothing stays None, so that it is not asked for again.
     forecasts: dict[str, Forecasts | None] = dict.fromkeys(task.models)
     forecasts |= {name: made.select(bars.symbols) for name, made in context.ledger.forecasts.of_day(task.day).items()}
-    result = ask_in_worker(
+    result = ask_sandboxed(
         context.setup.spec_of(task.book),
         MarketView(bars, forecasts),
         stored.book,

@@ -7,32 +7,34 @@ import numpy as np
 from bot.core.errors import short_list
 from bot.ledger.queries.step_store import Outcome, Step, StepResult, Task
 from bot.market.bars import Bars
-from bot.market.timetable import LATE_DATA_WAIT, evening_time
+from bot.market.timetable import bars_overdue_time
 from bot.service.cycle import Cycle
 
 
 def run(cycle: Cycle, task: Task) -> StepResult:
     context, market = cycle.context, cycle.context.market
     wanted = cycle.symbols_needed
-    problems = market.refresh(_without_bar(market.load(wanted, task.day, task.day)) if _has_fetched(cycle) else wanted)
+    problems = market.refresh(
+        _without_bar(market.load(wanted, task.day, task.day)) if _only_missing_bars_are_needed(cycle) else wanted
+    )
     cycle.forget_bars()
     if cycle.market_was_closed:
         return StepResult(detail="the market was closed")
     if reason := _reason_to_wait(cycle, problems):
         return StepResult(Outcome.WAITING, reason, through=_last_day_to_catch_up(cycle))
-    traded_or_held = {*market.symbols(), *cycle.symbols_held}
+    traded_or_held = {*market.symbols(), *cycle.symbols_in_use}
     for symbol, problem in problems.items():
         if symbol in traded_or_held:
             context.note(task.day, "warning", f"{symbol}: {problem}")
     return StepResult()
 
 
-def _has_fetched(cycle: Cycle) -> bool:
-    """Whether it is enough to fetch the symbols that still lack the day's bar."""
+def _only_missing_bars_are_needed(cycle: Cycle) -> bool:
+    """True while waiting for late bars, and when an edit runs the evening again."""
     earlier = cycle.context.ledger.steps.latest(cycle.day, ended_only=True)
     last = earlier.get(Step.REFRESH)
     is_retry = last is not None and last.outcome == Outcome.WAITING and last.id > earlier.id_of(Step.START)
-    return is_retry or cycle.context.ledger.steps.has_run(cycle.day, Step.DECIDE)
+    return is_retry or cycle.context.ledger.steps.has_outcome(cycle.day, Step.DECIDE)
 
 
 def _reason_to_wait(cycle: Cycle, problems: dict[str, str]) -> str:
@@ -45,9 +47,9 @@ def _reason_to_wait(cycle: Cycle, problems: dict[str, str]) -> str:
     # If every symbol stopped before today and the benchmark goes on, they were delisted and the source is not down.
     has_no_benchmark = bool(_without_bar(cycle.bars.select([context.config.benchmark])))
     is_down = len(missing) == len(symbols) and (bool(late) or has_no_benchmark)
-    deadline = evening_time(context.calendar, cycle.day) + LATE_DATA_WAIT
-    has_gone_on = context.ledger.steps.has_run(cycle.day, Step.DECIDE)
-    if not is_down and (not late or has_gone_on or context.clock.now() >= deadline):
+    deadline = bars_overdue_time(context.calendar, cycle.day)
+    is_decided = context.ledger.steps.has_outcome(cycle.day, Step.DECIDE)
+    if not is_down and (not late or is_decided or context.clock.now() >= deadline):
         return ""
     cause = next((f" ({symbol}: {problems[symbol]})" for symbol in late or missing if symbol in problems), "")
     until = "" if is_down else f" The others go on without it at {deadline:%H:%M}."

@@ -71,12 +71,12 @@ def _settle_day(
         context.note(today.day, "info", text, stored.name)
     activity = broker.day_activity(stored, today)
     result = book.settle(activity.fills, today.dividends, today.close)
-    book.withhold(activity.unpaid)
-    ordered = context.ledger.decisions.last_ordered(stored.id, before=today.day)
-    is_new_version = ordered and ordered.strategy_version != book.strategy_version
-    if ordered and is_new_version and not ordered.failure and ordered.decision.took_effect(activity.fills):
-        book.strategy_version = ordered.strategy_version
-    strategy, version = _strategy_held(context, stored, ordered)
+    book.move_cash_to_correction(activity.unpaid)
+    made = context.ledger.decisions.last_ordered(stored.id, before=today.day)
+    is_new_version = made and made.strategy_version != book.strategy_version
+    if made and is_new_version and not made.failure and made.decision.took_effect(activity.fills):
+        book.strategy_version = made.strategy_version
+    strategy, version = _strategy_behind_pnl(context, stored, made)
     stored.day = today.day
     context.ledger.books.record_day(
         stored,
@@ -89,11 +89,11 @@ def _settle_day(
     )
 
 
-def _strategy_held(context: Context, stored: StoredBook, ordered: StoredDecision | None) -> tuple[str, str]:
+def _strategy_behind_pnl(context: Context, stored: StoredBook, made: StoredDecision | None) -> tuple[str, str]:
     """The name and version of the strategy whose positions earned the P&L of the day after `stored.day`."""
-    if ordered and ordered.day == stored.day and stored.is_simulated and ordered.fills_at == FillTime.CLOSE:
-        ordered = context.ledger.decisions.last_ordered(stored.id, before=stored.day)  # it only filled as the day ended
-    held = ordered or context.ledger.books.lines(stored.id, stored.day)[0]
+    if made and made.day == stored.day and stored.is_simulated and made.fills_at == FillTime.CLOSE:
+        made = context.ledger.decisions.last_ordered(stored.id, before=stored.day)  # it only filled as the day ended
+    held = made or context.ledger.books.lines(stored.id, stored.day)[0]
     return held.strategy, held.strategy_version
 
 

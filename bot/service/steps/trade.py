@@ -1,7 +1,7 @@
 """Place one book's orders, from the decision made at the last close."""
 
 from bot.brokers.broker import MarketClosed
-from bot.brokers.choice import broker_for
+from bot.brokers.choice import broker_for, is_at_alpaca
 from bot.core.config import ACCOUNT
 from bot.ledger.queries.step_store import Outcome, Step, StepResult, Task
 from bot.market.timetable import trading_ends
@@ -12,9 +12,8 @@ _TOO_LATE = "the time for trading had passed, so no more orders were sent"
 
 def run(cycle: Cycle, task: Task) -> StepResult:
     context, day = cycle.context, cycle.context.calendar.next(task.day)
-    is_at_alpaca = task.book == ACCOUNT and context.config.broker.kind == "alpaca"
     context.ledger.journal.mark_logs_stale(day)
-    if is_at_alpaca and context.clock.now() >= trading_ends(context.calendar, day):
+    if is_at_alpaca(context.config, task.book) and context.clock.now() >= trading_ends(context.calendar, day):
         context.note(day, "warning", _TOO_LATE, ACCOUNT)
         return StepResult(detail=_TOO_LATE)
     broker = broker_for(context, task.book)

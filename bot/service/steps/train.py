@@ -1,4 +1,4 @@
-"""Retrain the models that are missing or stale. A model that fails costs its forecasts, and not the day."""
+"""Retrain the models that are missing or stale. A model that fails is reported, and the step is still done."""
 
 from bot.core.errors import BadInput
 from bot.ledger.queries.step_store import StepResult, Task
