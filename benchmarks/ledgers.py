@@ -124,7 +124,18 @@ class Writer:
         answer = StrategyResult(weights=0.9 * wanted / max(wanted.sum(), 1), tradable=has_bar)
         self.decided[stored.id] = decision = decide(book, answer, has_bar, self.config.limits)
         self.ledger.decisions.add(
-            StoredDecision(stored.id, self.day, self.now, strategy, version, "", "", FillTime.OPEN, decision.to_bytes())
+            StoredDecision(
+                stored.id,
+                self.day,
+                self.now,
+                strategy,
+                version,
+                "",
+                "",
+                FillTime.OPEN,
+                self.config.broker.cost_bps,
+                decision.to_bytes(),
+            )
         )
 
     def record_steps(self, books, has_traded):

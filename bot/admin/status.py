@@ -18,7 +18,7 @@ from bot.ledger.queries.book_store import SIMULATOR
 from bot.ledger.queries.journal import EVERYTHING, Fact
 from bot.ledger.queries.step_store import Step
 from bot.market.calendar import Calendar, load_calendar
-from bot.market.timetable import FillTime, next_due
+from bot.market.timetable import next_due
 from bot.review.health import broken_edit_problem, check_last_due, step_problems, step_rows
 from bot.service.setup import Setup, check_files
 
@@ -68,10 +68,10 @@ def read_status(workspace: Workspace, ledger: Ledger) -> Status:
     status.next_step = f"{upcoming}, {when:%a %Y-%m-%d %H:%M %Z}"
     halted = ledger.journal.halted()
     status.halted = "everything" if EVERYTHING in halted else short_list(sorted(halted))
-    status.problems = step_problems(ledger, config.books, until=calendar.last_complete(now))
+    status.problems = step_problems(ledger, config.books)
     status.steps = [
         row | {"started_at": row["started_at"].astimezone(calendar.zone).replace(microsecond=0)}
-        for row in step_rows(ledger, is_running=status.running, until=calendar.last_complete(now))
+        for row in step_rows(ledger, is_running=status.running)
     ]
     edited = _check_edit(status, setup, workspace, ledger)
     _add_account(status, ledger, calendar, edited)
@@ -108,7 +108,7 @@ def _add_account(status: Status, ledger: Ledger, calendar: Calendar, edited: Set
         line = ledger.books.lines(row.id, row.day)[0]
         status.equity, status.pnl = line.equity, line.pnl
         is_simulated = row.venue == SIMULATOR
-        if made is None or made.ordered or (is_simulated and made.fills_at == FillTime.NEVER):
+        if made is None or made.ordered or (is_simulated and not made.fills_at.is_next_day):
             status.next_trades = "decided after the next close"
         elif edited and not (is_simulated and made.has_simulated_fill(calendar, ledger.time_reached())):
             status.next_trades = "to be decided again; `paperbot run --dry-run` shows them"

@@ -11,9 +11,10 @@ import numpy as np
 
 from bot.brokers.broker import BrokerContext, DayActivity, SettlementDay
 from bot.brokers.planning import book_entry, flatten_orders, record_orders, unordered_decision
-from bot.core.arrays import Floats
+from bot.core.arrays import Floats, reorder
 from bot.core.config import ACCOUNT
 from bot.ledger.queries.book_store import SIMULATOR, StoredBook
+from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.journal import EVERYTHING
 from bot.market.timetable import FillTime, fill_moment, first_price_after
 from bot.portfolio.book import Book, Fills
@@ -36,11 +37,11 @@ class Simulator:
     def trade(self, stored: StoredBook, day: date) -> None:
         """May be called long after the orders filled, so it goes by the halts of that moment."""
         made = unordered_decision(self._context, stored, day)
-        if made is None or made.fills_at == FillTime.NEVER:
+        if made is None or not made.fills_at.is_next_day:
             return
         at_close = made.fills_at == FillTime.CLOSE
         moment = fill_moment(self._calendar, day, at_close=at_close)
-        halted = self._ledger.journal.halted(at=moment if moment <= self._context.clock.now() else None)
+        halted = self._ledger.journal.halted_at(moment, self._context.clock.now())
         record_orders(self._context, made, OrderState.OPEN, halted if stored.name == ACCOUNT else (), at_close=at_close)
 
     def fetch_statement(self, stored: StoredBook) -> None:
@@ -48,11 +49,14 @@ class Simulator:
 
     def day_activity(self, stored: StoredBook, today: SettlementDay) -> DayActivity:
         self.trade(stored, today.day)  # in case the service was off that morning
-        book = stored.book
+        book, made = stored.book, self._ledger.decisions.latest(stored.id, stored.day)
+        if made and made.fills_at == FillTime.LATER:
+            self._carry_over(made, book, today)
+        cost_bps = made.cost_bps if made else self._context.config.broker.cost_bps
         orders = [order for order in self._ledger.orders.pending(stored.id) if order.day <= today.day]
-        fills = self._fill(book, [order for order in orders if not order.at_close], today.open, today)
+        fills = self._fill(book, [order for order in orders if not order.at_close], today.open, today, cost_bps)
         if closing := [order for order in orders if order.at_close]:
-            fills = fills.plus(self._fill(_after(book, fills), closing, today.close, today))
+            fills = fills.plus(self._fill(_after(book, fills), closing, today.close, today, cost_bps))
         self._ledger.orders.save(*orders, *self._delistings(stored, today))
         return DayActivity(fills, np.zeros(len(book.symbols)))
 
@@ -88,7 +92,15 @@ class Simulator:
     def _pending(self, stored: StoredBook, symbol: str) -> list[Order]:
         return [order for order in self._ledger.orders.pending(stored.id) if symbol in (order.symbol, EVERYTHING)]
 
-    def _fill(self, book: Book, orders: list[Order], price: Floats, today: SettlementDay) -> Fills:
+    def _carry_over(self, made: StoredDecision, book: Book, today: SettlementDay) -> None:
+        """Let a decision that came after today's close stand for the next day, in today's shares."""
+        decision = made.decision
+        split = reorder(today.split, book.symbols, decision.symbols, fill=1)
+        arrays = replace(decision, sell=decision.sell * split, price=decision.price / split).to_bytes()
+        fills_at = first_price_after(self._calendar, self._calendar.next(today.day), made.made_at)
+        self._ledger.decisions.add(replace(made, day=today.day, fills_at=fills_at, arrays=arrays))
+
+    def _fill(self, book: Book, orders: list[Order], price: Floats, today: SettlementDay, cost_bps: float) -> Fills:
         """Fill `orders` at `price`, and write the result on each of them."""
         column = {symbol: index for index, symbol in enumerate(book.symbols)}
         sell, buy = np.zeros((2, len(column)))
@@ -98,7 +110,7 @@ class Simulator:
                 buy[index] = order.amount
             else:
                 sell[index] = np.inf if order.quantity is None else order.quantity * today.split[index]
-        fills = fill_orders(book, sell, buy, price, today.close, self._context.config.broker.cost_bps)
+        fills = fill_orders(book, sell, buy, price, today.close, cost_bps)
         for order in orders:
             index = column[order.symbol]
             shares = float((fills.bought if order.side == "buy" else fills.sold)[index])

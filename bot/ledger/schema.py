@@ -93,6 +93,7 @@ decisions = Table(
     *_required(Integer, "book_id"),
     *_required(Date, "day"),
     *_required(Text, "made_at", "strategy", "strategy_version", "fingerprint", "failure", "fills_at"),
+    *_required(Float, "cost_bps"),
     *_required(Boolean, "ordered"),
     *_required(LargeBinary, "arrays"),
     Index("decisions_by_day", "book_id", "day"),

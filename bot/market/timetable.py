@@ -18,7 +18,12 @@ class FillTime(StrEnum):
 
     OPEN = "open"
     CLOSE = "close"
-    NEVER = "never"  # it was recorded after that day's close, and the next decision replaces it
+    LATER = "later"  # it was recorded after that close too, and stands for the day after unless it is replaced in time
+    NEVER = "never"  # it was dropped. Only the ledgers of release 0.1.0 have these
+
+    @property
+    def is_next_day(self) -> bool:
+        return self in (FillTime.OPEN, FillTime.CLOSE)
 
 
 def evening_time(calendar: Calendar, day: date) -> datetime:
@@ -43,7 +48,7 @@ def first_price_after(calendar: Calendar, day: date, moment: datetime) -> FillTi
     """The first of `day`'s two prices that nobody could know at `moment`."""
     if moment < calendar.open(day):
         return FillTime.OPEN
-    return FillTime.CLOSE if moment < calendar.close(day) else FillTime.NEVER
+    return FillTime.CLOSE if moment < calendar.close(day) else FillTime.LATER
 
 
 def fill_moment(calendar: Calendar, day: date, *, at_close: bool) -> datetime:

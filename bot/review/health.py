@@ -1,12 +1,12 @@
 """Whether the day's steps are done, read from their recorded runs. `status`, `pnl` and the logs all ask here."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from datetime import date, datetime
 from typing import Any, NamedTuple
 
 from bot.core.config import ACCOUNT
 from bot.ledger.ledger import Ledger
-from bot.ledger.queries.step_store import RETRIED_AFTER_A_PAUSE, Outcome, Step
+from bot.ledger.queries.step_store import RETRIED_AFTER_A_PAUSE, Outcome, Step, StepRun
 from bot.market.calendar import Calendar
 from bot.market.timetable import PartOfDay, last_due
 
@@ -35,29 +35,34 @@ def broken_edit_problem(cause: str) -> str:
     return f"Broken edit; the last good version goes on trading. {cause}"
 
 
-def step_problems(ledger: Ledger, books: Collection[str], until: date = date.max) -> list[str]:
-    """Why steps of the last cycle up to `until` failed or are waiting. A retry that is under way changes nothing."""
-    if (day := ledger.steps.last_cycle(until)) is None:
-        return []
+def step_problems(ledger: Ledger, books: Collection[str]) -> list[str]:
+    """Why steps of the last cycle failed or are waiting."""
+    day = ledger.steps.last_cycle()
+    return list(dict.fromkeys(run.detail for run in _stuck_runs(ledger, day, books))) if day else []
+
+
+def last_complete_evening(ledger: Ledger, books: Collection[str]) -> date | None:
+    """The day of the account's last decision, unless another step of that evening is stuck."""
+    decided = ledger.steps.last_finished(Step.DECIDE)
+    if decided is None or any(run.step != Step.TRADE for run in _stuck_runs(ledger, decided.day, books)):
+        return None
+    return decided.day
+
+
+def _stuck_runs(ledger: Ledger, day: date, books: Collection[str]) -> Iterator[StepRun]:
+    """The runs that failed or are waiting, and still matter. A retry that is under way changes nothing."""
     runs = ledger.steps.latest(day, ended_only=True)
-    problems = []
     for run in runs:
-        # An edit can make a failed step needless, and the book then gets further without it.
-        later_steps = (runs.get(step, run.book) for step in (Step.DECIDE, Step.TRADE))
-        is_overtaken = any(later and later.is_finished and later.id > run.id for later in later_steps)
-        if (
-            run.outcome in RETRIED_AFTER_A_PAUSE
-            and run.step != Step.PUBLISH
-            and run.book in ("", *books)
-            and not is_overtaken
-        ):
-            problems.append(run.detail)
-    return list(dict.fromkeys(problems))
+        if run.outcome in RETRIED_AFTER_A_PAUSE and run.step != Step.PUBLISH and run.book in ("", *books):
+            # An edit can make a failed step needless, and the book then gets further without it.
+            later_steps = (runs.get(step, run.book) for step in (Step.DECIDE, Step.TRADE))
+            if not any(later and later.is_finished and later.id > run.id for later in later_steps):
+                yield run
 
 
-def step_rows(ledger: Ledger, *, is_running: bool, until: date = date.max) -> list[dict[str, Any]]:
-    """The latest run of each step in the last cycle up to `until`, oldest first."""
-    day = ledger.steps.last_cycle(until)
+def step_rows(ledger: Ledger, *, is_running: bool) -> list[dict[str, Any]]:
+    """The latest run of each step in the last cycle, oldest first."""
+    day = ledger.steps.last_cycle()
     return [
         {
             "day": run.day,

@@ -3,6 +3,7 @@
 from datetime import date
 
 # `z` keeps a tiny negative number from being written as -0.00.
+HALF_A_CENT = 0.005  # a smaller amount is shown as zero
 MONEY = "z,.2f"
 GAIN = "+z,.2f"
 QUANTITY = ",.4f"

@@ -37,14 +37,12 @@ def due(runs: CycleRuns, now: datetime, calendar: Calendar, setup: Setup) -> Tas
 def tasks(runs: CycleRuns, now: datetime, calendar: Calendar, setup: Setup) -> Iterator[Task]:
     """In order, the cycle's steps whose time has come and whose inputs are ready, done or not."""
     day = calendar.last_complete(now)
-    # The account's `trade` step ends the cycle. After it, an edit waits for the next close.
-    if not runs.has_finished(Step.TRADE, ACCOUNT):
-        evening = list(evening_tasks(runs, day, setup))
-        yield from evening
-        if now >= morning_time(calendar, calendar.next(day)):
-            decided = [task.book for task in evening if task.step == Step.DECIDE and runs.is_done(task)]
-            for book in sorted(decided, key=lambda book: book == ACCOUNT):
-                yield Task(day, Step.TRADE, book, newer_than=runs.id_of(Step.DECIDE, book))
+    evening = list(evening_tasks(runs, day, setup))
+    yield from evening
+    if now >= morning_time(calendar, calendar.next(day)):
+        decided = [task.book for task in evening if task.step == Step.DECIDE and runs.is_done(task)]
+        for book in sorted(decided, key=lambda book: book == ACCOUNT):  # the account last: see `evening_tasks`
+            yield Task(day, Step.TRADE, book, newer_than=runs.id_of(Step.DECIDE, book))
     last_run = max((run.id for run in runs if run.step != Step.PUBLISH), default=0)
     yield Task(day, Step.PUBLISH, newer_than=last_run)
 
@@ -55,7 +53,11 @@ def evening_tasks(runs: CycleRuns, day: date, setup: Setup) -> Iterator[Task]:
     A step is due again when its fingerprint changes, as after an edit. It is also due again when a later row names it
     in `needs`: `adopt` and `reset` ask for `settle`, and a strategy that wants another model asks for `train`.
     """
-    config_hash, books = setup.config_fingerprint, setup.config.books
+    config_hash, books = setup.config_fingerprint, list(setup.config.books)
+    if runs.has_finished(Step.TRADE, ACCOUNT) and (refreshed := runs.get(Step.REFRESH)):
+        # Edits now wait for the next close. Only what has been begun and not finished is still due.
+        config_hash = refreshed.fingerprint
+        books = [book for book in books if runs.get(Step.SETTLE, book) and not runs.has_finished(Step.TRADE, book)]
     # Until the bars have been used, a restart fetches them again.
     last_start = 0 if runs.has_finished(Step.SETTLE, ACCOUNT) else runs.id_of(Step.START)
     refreshing = Task(day, Step.REFRESH, "", config_hash, newer_than=last_start)
@@ -66,9 +68,10 @@ def evening_tasks(runs: CycleRuns, day: date, setup: Setup) -> Iterator[Task]:
             yield Task(day, Step.SCORE, newer_than=last.id, through=last.through)
         return
 
+    fetched = runs.id_of(Step.REFRESH)
     settling = [Task(day, Step.SETTLE, book, config_hash, runs.last_request(Step.SETTLE, book)) for book in books]
-    modelling = _model_tasks(runs, Task(day, Step.TRAIN, "", config_hash, models=setup.config.forecast.models))
-    yield from (*settling, Task(day, Step.SCORE, "", config_hash), *modelling)
+    modelling = _model_tasks(runs, Task(day, Step.TRAIN, "", config_hash, fetched, setup.config.forecast.models))
+    yield from (*settling, Task(day, Step.SCORE, "", config_hash, fetched), *modelling)
     if not all(map(runs.is_done, modelling)):
         return
 

@@ -1,6 +1,6 @@
 """The service. At each tick it takes up any edit, and runs whatever the ledger shows as due and not yet done."""
 
-from datetime import datetime
+from datetime import date, datetime
 
 from loguru import logger
 
@@ -27,7 +27,7 @@ class Service:
     def __init__(self, workspace: Workspace, clock: Clock, executor: Executor) -> None:
         """Raises BadInput, and starts no ledger, if there is no good setup to run."""
         self._clock, self._reloader, self._outbox = clock, Reloader(), Outbox()
-        self._has_started = False
+        self._last_day = date.max  # of the cycle at the last tick
         self._announced: tuple[datetime, PartOfDay] | None = None
         self._errors: dict[tuple[Step, str], BotError | None] = {}  # of each step's latest run, by step and book
         self._tick_failure: tuple[datetime, BotError] | None = None  # one outside any step, such as a full disk
@@ -78,9 +78,9 @@ class Service:
         if self._is_behind_ledger():
             context.note(day, "warning", "The clock is behind the ledger, so nothing is due until it catches up")
             return None
-        if not self._has_started:
+        if day < self._last_day:  # the first tick, or the clock has been set back into an earlier cycle
             self.ledger.steps.record(Task(day, Step.START), StepResult(), self._clock.now())
-            self._has_started = True
+        self._last_day = day
         cycle = None
         while task := due(runs := self._runs(now := self._clock.now()), now, context.calendar, context.setup):
             if cycle is None or cycle.day != task.day:

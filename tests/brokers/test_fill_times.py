@@ -1,13 +1,15 @@
 """The simulator fills at the first price after an order was recorded, whether or not the service is running then."""
 
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
 from bot.admin import controls
 from bot.admin.status import read_status
-from tests.rig import FRI, MON, THU, TUE, WED, at, steady_bars
+from tests.rig import FRI, MON, THU, TUE, WED, at, scaled, steady_bars
 from tests.service.test_swapping import FREE, edit, write
+from tests.support import paperbot
 
 # Every day opens at 80 and closes at 100, so a fill's price tells when it came.
 _STEADY = steady_bars()
@@ -117,3 +119,34 @@ def test_a_purchase_at_the_close_can_spend_what_a_sale_at_the_open_brought(make_
     assert fills(rig)[1:] == [(WED, "sell", 80), (WED, "buy", 100)]
     assert rig.held() == pytest.approx({"BBB": 1000}, abs=0.001)
     assert rig.book().cash >= 0
+
+
+@pytest.mark.parametrize("split", [1, 4])
+def test_a_decision_made_after_the_close_fills_at_the_following_open_unless_it_is_replaced(make_rig, split):
+    """The bot runs only at 16:10, when the day's bar is not yet final, so each decision is from the day before."""
+    rig = make_rig({MON: {"AAA": 0.4}, WED: {"AAA": 0.25}}, bars=BARS, broker=FREE)
+    for day in (TUE, WED, THU, FRI, FRI + timedelta(3)):
+        if day == FRI:  # Thursday's bar shows a split, between the second decision and its fill
+            rig.set_bars(scaled(BARS, "AAA", 1 / split))
+        rig.stop()
+        rig.jump_to(at(day, "16:10"))
+        assert rig.tick() is None
+    assert fills(rig) == [(WED, "buy", 80), (FRI, "sell", 80 / split)]
+    assert rig.held() == pytest.approx({"AAA": 275 * split})  # a quarter of 110,000, at Wednesday's close of 100
+
+
+def test_a_halt_made_before_the_first_rehearsal_holds_in_it(make_rig):
+    rig = make_rig(BUY, bars=BARS)
+    paperbot(rig.workspace, "halt")  # dated by the wall clock, long after the days rehearsed
+    rig.run_to(WED)
+    assert (fills(rig), rig.orders(TUE)[0].note) == ([], "halted")
+
+
+def test_a_change_of_costs_does_not_reprice_a_fill_that_has_passed(make_rig):
+    rig = make_rig(BUY, bars=BARS, broker={"cost_bps": 50})
+    rig.run_to(MON)
+    rig.stop()
+    edit(rig, broker=FREE)
+    rig.jump_to(at(TUE, "17:00"))
+    rig.tick()
+    assert rig.orders(TUE)[0].cost == pytest.approx(40_000 - 40_000 / 1.005)

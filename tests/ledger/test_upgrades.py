@@ -1,5 +1,7 @@
 """Opening a ledger that another release wrote, and noticing a change to what is stored."""
 
+import ast
+import hashlib
 import io
 import json
 import sqlite3
@@ -108,14 +110,27 @@ def test_a_version_is_recognised_whatever_python_hashed_it(tmp_path):
 
 @pytest.mark.parametrize("configured", [["BBB", "CCC"], []])
 def test_the_symbols_of_an_old_version_leave_out_leftovers_of_earlier_configs(released, configured):
-    """AAA was sold and has left the config, but stays in the book for a correction. DDD is still being sold."""
+    """ABC was sold and has left the config, but stays in the book for a correction. ZZZ is still being sold."""
     path, content = ledger_path(released), io.BytesIO()
-    np.savez(content, symbols=["BBB", "CCC", "AAA", "DDD"], wanted=[0.5, 0, 0, 0], reasons=[0, 0, 0, 4])
+    np.savez(content, symbols=["BBB", "CCC", "ABC", "ZZZ"], wanted=[0.5, 0, 0, 0], reasons=[0, 0, 0, 4])
     sql(path, "UPDATE decisions SET arrays = ?", content.getvalue())
     edit = "UPDATE facts SET value = json_set(value, '$.config.symbols', json(?)) WHERE name = 'setup'"
     sql(path, edit, json.dumps(configured))
     with open_ledger(released):
         assert sql(path, "SELECT DISTINCT symbols FROM strategy_versions") == [('["BBB", "CCC"]',)]
+
+
+def test_an_old_versions_own_hash_tells_a_leftover_that_nothing_else_marks(released):
+    """With no symbols in the config, ZZZ sorts last and has no weight, and could pass for one that the strategy saw."""
+    path, content, source = ledger_path(released), io.BytesIO(), "class Mine: ..."
+    text = json.dumps([ast.dump(ast.parse(source)), {}, ["AAA", "BBB"]])
+    version = hashlib.sha256(text.encode()).hexdigest()[:12]
+    np.savez(content, symbols=["AAA", "BBB", "ZZZ"], wanted=[0.5, 0, 0], reasons=[0, 0, 0])
+    sql(path, "INSERT INTO rules (rule, file, source, settings) VALUES (?, 'mine', ?, '{}')", version, source)
+    sql(path, "UPDATE decisions SET rule = ?, arrays = ?", version, content.getvalue())
+    sql(path, "UPDATE facts SET value = json_set(value, '$.config.symbols', json('[]')) WHERE name = 'setup'")
+    with open_ledger(released):
+        assert sql(path, "SELECT symbols FROM strategy_versions WHERE id = ?", version) == [('["AAA", "BBB"]',)]
 
 
 def names(kind):

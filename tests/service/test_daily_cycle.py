@@ -15,10 +15,10 @@ from bot.admin import controls
 from bot.core.config import Config
 from bot.ledger.ledger import Ledger, open_ledger
 from bot.ledger.queries.step_store import Outcome, Step, StepResult, Task
-from bot.review.health import step_rows
+from bot.review.health import last_complete_evening, step_rows
 from bot.service.daily_cycle import due
 from bot.service.setup import Setup
-from tests.rig import MON, TUE, WED, at
+from tests.rig import MON, TUE, WED, at, scaled, steady_bars
 from tests.service.test_swapping import FREE, edit
 from tests.support import paperbot, random_bars, strategy_source, table
 
@@ -34,7 +34,8 @@ class Day:
     """Asks what is due and records the given results, with no step really run."""
 
     def __init__(self, calendar):
-        self.calendar, self.steps = calendar, Ledger(None).steps
+        self.calendar, self.ledger = calendar, Ledger(None)
+        self.steps = self.ledger.steps
 
     def run(self, now, setup=SETUP, results=lambda name: None):
         names = []
@@ -93,9 +94,8 @@ def test_whatever_fails_or_is_killed_each_book_trades_once_and_only_after_it_has
 
     for minutes in range(0, 30 * 5, 5):
         day.run(at(TUE, "10:00") + timedelta(minutes=minutes), results=results)
-    assert finished.count("trade account") == 1
-    assert finished.count("trade shadow") <= 1
-    for book in ("account", "shadow") if "trade shadow" in finished else ("account",):
+    assert finished.count("trade account") == finished.count("trade shadow") == 1
+    for book in ("account", "shadow"):
         chain = ["refresh", "train", "forecast", f"decide {book}", f"trade {book}"]
         assert [name for name in finished if name in chain] == chain
         assert finished.index(f"settle {book}") < finished.index(f"decide {book}")
@@ -194,3 +194,59 @@ def test_shares_adopted_while_the_strategy_thinks_are_not_lost(make_rig, alpaca,
     assert rig.held() == {"AAA": 70}
     rig.run_to(TUE)
     assert (rig.placed(), rig.held()) == ([("sell", "AAA")], {})
+
+
+def test_shares_adopted_while_a_strategy_thinks_past_the_end_of_its_cycle_are_not_lost(make_rig, alpaca, tmp_path):
+    rig = make_rig({}, alpaca, start=at(TUE, "16:19"), strategy="mine")
+    rig.jump_to(at(TUE, "15:00"))
+    alpaca.account.trade_by_hand("AAA", 10)
+    rig.jump_to(at(TUE, "16:19"))
+    source = strategy_source("wait()", "return day.weights") + GATE.format(folder=str(tmp_path))
+    (rig.workspace.strategies / "mine.py").write_text(source)
+    with held_in_users_code(rig, tmp_path):
+        rig.jump_to(at(TUE, "16:21"))
+        with rig.operating() as context:
+            controls.adopt(context, "AAA")
+    assert rig.held() == {"AAA": 10}
+
+
+def test_what_failed_is_tried_again_after_the_account_has_traded(calendar):
+    day, now = Day(calendar), at(TUE, "10:00")
+    assert "trade account" in day.run(now, results=once(settle_shadow=FAILED, score=FAILED))
+    edited = Setup(Config(shadows=["shadow", "newcomer"]), {})
+    again = ["settle shadow", "score", "decide shadow", "trade shadow", "publish"]
+    assert day.run(now + timedelta(minutes=1), edited) == again
+
+
+def test_an_evening_is_not_complete_for_the_ping_while_a_shadow_book_is_stuck(calendar):
+    day, now = Day(calendar), at(MON, "17:00")
+    day.run(now, results=once(settle_shadow=FAILED))
+    assert last_complete_evening(day.ledger, SETUP.config.books) is None
+    day.run(at(TUE, "10:00"), results=once(trade_account=FAILED))
+    assert last_complete_evening(day.ledger, SETUP.config.books) == MON
+
+
+def test_a_bar_that_comes_while_the_broker_is_down_gets_its_forecast_after_a_restart(make_rig, alpaca):
+    bars = random_bars(first="2022-01-03", last="2024-07-31")
+    rig = make_rig({}, alpaca, bars, forecast={"models": ["naive_bayes"]})
+    rig.run_to(TUE, "10:00")
+    rig.set_bars(scaled(bars, "BBB", float("nan"), TUE))
+    alpaca.fail("hangup", times=10**6)
+    rig.jump_to(at(TUE, "17:30"))
+    assert "did not answer" in str(rig.tick())
+    rig.stop()
+    rig.set_bars(bars)
+    alpaca.recover()
+    assert rig.tick() is None
+    assert rig.service.ledger.forecasts.of_day(TUE)["naive_bayes"].symbols == ("AAA", "BBB")
+
+
+def test_status_and_pnl_both_drop_a_problem_of_a_day_that_the_clock_has_gone_back_from(make_rig):
+    rig = make_rig(bars=steady_bars().until(MON))
+    rig.run_to(MON)
+    rig.jump_to(at(WED, "18:00"))
+    assert "Waiting for the bar" in str(rig.tick())
+    rig.jump_to(at(MON, "18:00"))
+    assert rig.tick() is None
+    assert table(rig.workspace, "status")[0]["healthy"]
+    assert "Needs attention" not in paperbot(rig.workspace, "pnl").stdout

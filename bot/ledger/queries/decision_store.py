@@ -25,6 +25,7 @@ class StoredDecision:
     fingerprint: str  # of the inputs of the `decide` step that made it
     failure: str  # why the strategy gave no weights, if it did not
     fills_at: FillTime  # when the simulator fills it
+    cost_bps: float  # what the simulator charges for it, whatever the config says by the time that it is booked
     arrays: bytes
     ordered: bool = False  # whether its orders have been recorded
     id: int = 0  # given by the ledger
@@ -36,9 +37,7 @@ class StoredDecision:
     def has_simulated_fill(self, calendar: Calendar, now: datetime) -> bool:
         """Whether the price at which the simulator fills it lies in the past, even if no order is recorded yet."""
         at_close = self.fills_at == FillTime.CLOSE
-        return self.fills_at != FillTime.NEVER and now >= fill_moment(
-            calendar, calendar.next(self.day), at_close=at_close
-        )
+        return self.fills_at.is_next_day and now >= fill_moment(calendar, calendar.next(self.day), at_close=at_close)
 
 
 class DecisionStore:

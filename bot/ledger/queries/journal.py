@@ -64,16 +64,22 @@ class Journal:
     def mark_alerted(self, last_id: int) -> None:
         self._db.run(update(events).where(events.c.alerted.is_(False), events.c.id <= last_id).values(alerted=True))
 
-    def halted(self, at: datetime | None = None) -> set[str]:
-        """The symbols that are halted now, or that were halted `at` an earlier time. May hold EVERYTHING."""
-        if at is None:
-            return {row.symbol for row in self._db.run(select(halts).where(halts.c.lifted_at.is_(None)))}
-        return {
-            row.symbol
-            for row in self._db.run(select(halts))
-            if datetime.fromisoformat(row.since) < at
-            and (row.lifted_at is None or datetime.fromisoformat(row.lifted_at) >= at)
-        }
+    def halted(self) -> set[str]:
+        """The symbols that are halted now. May hold EVERYTHING."""
+        return {row.symbol for row in self._db.run(select(halts).where(halts.c.lifted_at.is_(None)))}
+
+    def halted_at(self, moment: datetime, now: datetime) -> set[str]:
+        """The symbols that were halted at `moment`, or that are halted now if it is still to come."""
+        if moment > now:
+            return self.halted()
+        found = set()
+        for row in self._db.run(select(halts)):
+            since = datetime.fromisoformat(row.since)
+            # A halt dated after `now` was made on another clock, as before a rehearsal, and so has held all along.
+            had_begun = since < moment or since > now
+            if had_begun and (row.lifted_at is None or datetime.fromisoformat(row.lifted_at) >= moment):
+                found.add(row.symbol)
+        return found
 
     def is_halted(self, symbol: str) -> bool:
         return not self.halted().isdisjoint([symbol, EVERYTHING])

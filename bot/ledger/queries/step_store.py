@@ -160,11 +160,15 @@ class StepStore:
         """Whether any run of `step` in that cycle, for the account or for all books, had one of `outcomes`."""
         return self._newest(steps.c.day == day, *_of_account(step, outcomes)) is not None
 
-    def last_cycle(self, until: date = date.max) -> date | None:
-        """The day of the cycle that the service began last. Every cycle begins with `refresh`."""
-        newest = select(steps.c.day).where(steps.c.step == Step.REFRESH, steps.c.day <= until)
-        newest = newest.order_by(steps.c.id.desc())
-        row = self._db.first(newest.limit(1))
+    def last_request(self, step: Step, book: str, since: date) -> int:
+        """Like `CycleRuns.last_request`, over the cycle of `since` and every later one."""
+        run = self._newest(steps.c.day >= since, steps.c.book == book, steps.c.needs == step)
+        return run.id if run else 0
+
+    def last_cycle(self) -> date | None:
+        """The day of the cycle that the service was last in. It enters one by starting, or with `refresh`."""
+        entries = select(steps.c.day).where(steps.c.step.in_([Step.START, Step.REFRESH]))
+        row = self._db.first(entries.order_by(steps.c.id.desc()).limit(1))
         return row.day if row else None
 
     def last_finished(self, step: Step) -> StepRun | None:

@@ -13,10 +13,9 @@ from bot.review.views.day_review import DayReview
 from bot.review.views.pnl_history import PnlHistory, totals
 from bot.review.views.ranking import gap_verdict
 from bot.review.views.whole_cents import in_whole_cents
-from bot.review.wording import gain, money, number, percent, plural, signed_percent, whole_money
+from bot.review.wording import HALF_A_CENT, gain, money, number, percent, plural, signed_percent, whole_money
 
 _SYMBOLS_NAMED = 3
-_HALF_A_CENT = 0.005
 
 
 def answers(review: DayReview, problems: Sequence[str] = ()) -> dict[str, str]:
@@ -70,8 +69,8 @@ def _causes(review: DayReview) -> str:
         labels["selection"] = "price moves"
     split = ", ".join(f"{label} {gain(parts[name])}" for name, label in labels.items() if parts[name])
     sentences = [split.capitalize() or "Nothing moved"]
-    best = [row for row in review.by_symbol[:_SYMBOLS_NAMED] if row["pnl"] >= _HALF_A_CENT]
-    worst = [row for row in reversed(review.by_symbol[-_SYMBOLS_NAMED:]) if row["pnl"] <= -_HALF_A_CENT]
+    best = [row for row in review.by_symbol[:_SYMBOLS_NAMED] if row["pnl"] >= HALF_A_CENT]
+    worst = [row for row in reversed(review.by_symbol[-_SYMBOLS_NAMED:]) if row["pnl"] <= -HALF_A_CENT]
     for label, rows in (("Best", best), ("Worst", worst)):
         if rows:
             sentences.append(f"{label}: " + ", ".join(f"{row['symbol']} {gain(row['pnl'])}" for row in rows))
@@ -87,8 +86,8 @@ def _plan(review: DayReview) -> str:
         return f"{failure}No trades: {made.strategy} stays {percent(decision.current.sum())} invested."
     moves = f"{made.strategy} {trades}"
     fills_at = made.fills_at if review.book.is_simulated else FillTime.OPEN
-    if fills_at == FillTime.NEVER:
-        return f"{failure}Nothing: the decision came too late for the simulator to fill it. In it, {moves}."
+    if not fills_at.is_next_day:
+        return f"{failure}Nothing on the next day: the decision came too late for the simulator. In it, {moves}."
     when = f"At the next {fills_at}"
     if review.is_latest and made.ordered:
         when = "In today's orders"

@@ -45,9 +45,7 @@ def _apply_fills(book: Book, filled: list[Order]) -> None:
     column = {symbol: index for index, symbol in enumerate(book.symbols)}
     fills, prices = Fills.none(len(column)), np.full(len(column), np.nan)
     for order in filled:
-        shares, value = (fills.bought, fills.bought_value) if order.side == "buy" else (fills.sold, fills.sold_value)
-        shares[column[order.symbol]] += order.unbooked_quantity
-        value[column[order.symbol]] += order.unbooked_value
+        fills.add(column[order.symbol], order.sign * order.unbooked_quantity, order.unbooked_value)
         prices[column[order.symbol]] = order.fill_price
     days_held = book.days_held
     book.settle(fills, np.zeros(len(column)), prices)

@@ -65,6 +65,6 @@ def outcome_of(outcome: ForecastOutcome | None, field: str, symbols: Sequence[st
 
 
 def predicted_closes(batch: ForecastBatch) -> Floats:
-    """The prices that the expected log returns lead to, shaped (symbol, horizon - 1)."""
+    """The prices that the expected log returns lead to, shaped (symbol, horizon). Column 0 is one day ahead."""
     prices: Floats = batch.arrays["last_close"][:, None] * np.exp(batch.arrays["expected_return"].astype(float))
     return prices

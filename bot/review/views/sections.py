@@ -10,14 +10,13 @@ from bot.review.views.day_review import DayReview
 from bot.review.views.pnl_history import periods, totals
 from bot.review.views.rows import Row, Section, without_columns, without_empty
 from bot.review.views.whole_cents import rows_in_whole_cents
-from bot.review.wording import gain, grouped, money, number, plural
+from bot.review.wording import HALF_A_CENT, gain, grouped, money, number, plural
 
 # A day's log stays short however many symbols there are.
 _MOST_ROWS = 10
 _SLIPPAGE_DAYS = 21
 _LONGEST_MONTH = 31
 _BASIS_POINTS = 1e4  # in a whole
-_HALF_A_CENT = 0.005
 
 
 def warnings(review: DayReview) -> Section:
@@ -71,7 +70,7 @@ def _broker_equity(review: DayReview) -> str:
     sentences = []
     if not np.isnan(broker_equity):
         sentences.append(f"Alpaca shows {money(broker_equity)} for the whole account.")
-    if abs(correction) >= _HALF_A_CENT:
+    if abs(correction) >= HALF_A_CENT:
         sentences.append(
             f"Equity here includes a correction of {gain(correction)} for splits and dividends that Alpaca left out."
         )

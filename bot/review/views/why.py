@@ -144,7 +144,7 @@ def _no_order_steps(ledger: Ledger, book: PnlHistory, made: StoredDecision, symb
     planned = f"sell {shares(sell)}" if sell else f"buy for {money(buy)}"
     fills_at = made.fills_at if book.is_simulated else FillTime.OPEN
     yield "order", f"planned: {planned} at the next {'close' if fills_at == FillTime.CLOSE else 'open'}"
-    if fills_at == FillTime.NEVER:
+    if not fills_at.is_next_day:
         yield "stopped", "the decision came too late for the simulator to fill it on the next trading day"
     elif not is_last:
         yield "stopped", "it was never placed: the bot was halted or not running, or the market was closed"

@@ -26,15 +26,17 @@ _BOOK_CHANGED = StepResult(Outcome.BLOCKED, "the book has changed, and must be s
 def run(cycle: Cycle, task: Task) -> StepResult:
     """The strategy runs with no lock held, so the book is checked again before the decision is written."""
     context, ledger = cycle.context, cycle.context.ledger
-    settle_request = _last_settle_request(context, task)
+    settle_request = ledger.steps.last_request(Step.SETTLE, task.book, since=task.day)
     stored = ledger.books.active(task.book)
     if stored is None:
         return _BOOK_CHANGED
-    if _keeps_its_decision(context, stored, task) or (cycle.market_was_closed and _carry_over(context, stored, task)):
+    if _keeps_its_decision(context, stored, task):
         return StepResult()
-
     spec, symbols = context.setup.spec_of(task.book), context.market.symbols()
     version = ledger.versions.identify(spec, symbols, stored.book.strategy_version)
+    if cycle.market_was_closed and _carry_over(context, stored, task, version):
+        return StepResult()
+
     book = stored.book = stored.book.with_symbols(symbols)
     closes = np.nan_to_num(cycle.bars.rows(-1, None).select(book.symbols).close[0])
     book.price = np.where(book.price > 0, book.price, closes)  # a symbol that is new to the book has no price yet
@@ -45,7 +47,7 @@ def run(cycle: Cycle, task: Task) -> StepResult:
     decision = decide(book, result, ~np.isnan(cycle.strategy_bars.close[-1]), context.config.limits)
 
     with context.trade_lock, ledger.transaction():
-        if _last_settle_request(context, task) != settle_request:
+        if ledger.steps.last_request(Step.SETTLE, task.book, since=task.day) != settle_request:
             return _BOOK_CHANGED
         if _keeps_its_decision(context, stored, task):
             return StepResult()
@@ -59,6 +61,7 @@ def run(cycle: Cycle, task: Task) -> StepResult:
             fingerprint=task.fingerprint,
             failure=result.failure,
             fills_at=first_price_after(context.calendar, context.calendar.next(task.day), now),
+            cost_bps=context.config.broker.cost_bps,
             arrays=decision.to_bytes(),
         )
         ledger.books.save(stored)
@@ -68,11 +71,6 @@ def run(cycle: Cycle, task: Task) -> StepResult:
             context.note(task.day, "error", f"{spec.name} failed, so the book is held: {result.failure}", task.book)
         _note_limits(context, stored, decision)
     return StepResult(detail=f"{spec.name} failed" if result.failure else "")
-
-
-def _last_settle_request(context: Context, task: Task) -> int:
-    """The id of the last row that asked for the book to be settled again, as `adopt` and `reset` do."""
-    return context.ledger.steps.latest(task.day).last_request(Step.SETTLE, task.book)
 
 
 def _keeps_its_decision(context: Context, stored: StoredBook, task: Task) -> bool:
@@ -85,12 +83,15 @@ def _keeps_its_decision(context: Context, stored: StoredBook, task: Task) -> boo
     return made.ordered or has_filled or made.fingerprint == task.fingerprint
 
 
-def _carry_over(context: Context, stored: StoredBook, task: Task) -> bool:
+def _carry_over(context: Context, stored: StoredBook, task: Task, version: str) -> bool:
     """After a day on which the market did not open, let the decision that could not trade stand for another day."""
     ledger, calendar, now = context.ledger, context.calendar, context.clock.now()
+    if standing := ledger.decisions.latest(stored.id, task.day):
+        # Deciding on a day with no bars would freeze every symbol, so only another strategy version replaces it.
+        return standing.strategy_version == version
     made = ledger.decisions.latest(stored.id, calendar.previous(task.day))
     has_traded = any(order.filled_quantity for order in ledger.orders.between(stored.id, task.day, task.day))
-    if made is None or has_traded or ledger.decisions.latest(stored.id, task.day):
+    if made is None or has_traded:
         return False
     fills_at = first_price_after(calendar, calendar.next(task.day), now)
     again = replace(made, day=task.day, made_at=now, fingerprint=task.fingerprint, fills_at=fills_at, ordered=False)

@@ -7,7 +7,8 @@ from loguru import logger
 
 from bot.core.errors import BotError
 from bot.ledger.queries.journal import Fact
-from bot.ledger.queries.step_store import Outcome, Step, StepResult, Task
+from bot.ledger.queries.step_store import Outcome, StepResult, Task
+from bot.review.health import last_complete_evening
 from bot.review.log_files import summary, write_logs
 from bot.service.alerts import ping, send_alert
 from bot.service.context import Context
@@ -61,9 +62,9 @@ def _send_ping(cycle: Cycle) -> str:
 
 def _once_a_day(context: Context, sent: Fact, send: Callable[[date], bool]) -> bool:
     """Send for the last finished evening, unless that has been done. Returns whether nothing is left to send."""
-    journal, evening = context.ledger.journal, context.ledger.steps.last_finished(Step.DECIDE)
-    if evening is None or journal.fact(sent) == evening.day.isoformat():
+    journal, evening = context.ledger.journal, last_complete_evening(context.ledger, context.config.books)
+    if evening is None or journal.fact(sent) == evening.isoformat():
         return True
-    if is_sent := send(evening.day):
-        journal.set_fact(sent, evening.day.isoformat())
+    if is_sent := send(evening):
+        journal.set_fact(sent, evening.isoformat())
     return is_sent

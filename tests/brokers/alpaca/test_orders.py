@@ -6,7 +6,7 @@ from bot.admin import controls
 from bot.brokers.alpaca.trading import MOST_ASSET_LOOKUPS
 from tests.fakes.alpaca import DELAYED, LOST, TAKEN
 from tests.fakes.alpaca_spec import check_against_spec
-from tests.rig import MON, THU, TUE, WED, at, scaled, steady_bars
+from tests.rig import MON, SCRIPTED, THU, TUE, WED, at, scaled, steady_bars
 
 POST = "POST /v2/orders"
 BOTH = {MON: {"AAA": 0.5, "BBB": 0.5}}
@@ -211,7 +211,8 @@ def test_an_order_that_alpaca_replaces_is_followed_to_its_fill(make_rig, alpaca)
     rig.assert_reconciled()
 
 
-def test_a_closure_that_only_the_broker_knows_costs_that_day_alone(make_rig, alpaca):
+@pytest.mark.parametrize("docstring", ["Takes", "Uses"], ids=["as it is", "edited meanwhile"])
+def test_a_closure_that_only_the_broker_knows_costs_that_day_alone(make_rig, alpaca, docstring):
     bars = steady_bars()
     for symbol in bars.symbols:
         bars = scaled(bars, symbol, float("nan"), TUE, WED)
@@ -220,6 +221,7 @@ def test_a_closure_that_only_the_broker_knows_costs_that_day_alone(make_rig, alp
     assert rig.run_to(WED) is None
     assert not alpaca.sent()
     assert "closed today" in rig.events(TUE)
+    (rig.workspace.strategies / "scripted.py").write_text(SCRIPTED.replace("Takes", docstring))
     assert rig.run_to(THU) is None
     assert rig.placed(THU) == [("buy", "AAA"), ("buy", "BBB")]
     assert rig.held("scripted").keys() == {"AAA", "BBB"}

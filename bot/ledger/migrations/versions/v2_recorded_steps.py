@@ -1,5 +1,7 @@
 """A row for each run of a step, halts that stay on record, fill times, and strategy versions with their symbols."""
 
+import ast
+import hashlib
 import io
 import json
 from typing import Any
@@ -30,33 +32,50 @@ def upgrade() -> None:
     op.add_column("decisions", sa.Column("fills_at", sa.Text(), nullable=False, server_default="open"))
     op.execute("UPDATE decisions SET fills_at = 'never' WHERE NOT before_open")
     op.execute("ALTER TABLE decisions DROP COLUMN before_open")
-    _add_symbols_to_versions()
+    config = (_fact("setup") or {}).get("config", {})
+    cost_bps = str(config.get("broker", {}).get("cost_bps", 0))
+    op.add_column("decisions", sa.Column("cost_bps", sa.Float(), nullable=False, server_default=cost_bps))
+    _add_symbols_to_versions(config.get("symbols", []))
     _keep_lifted_halts()
     _split_steps()
 
 
-def _add_symbols_to_versions() -> None:
+def _add_symbols_to_versions(configured: list[str]) -> None:
     """Revision 1 kept a version's symbols only inside a hash, so they are read from its latest decision."""
     op.add_column("strategy_versions", sa.Column("symbols", sa.JSON(), nullable=False, server_default="[]"))
-    configured = (_fact("setup") or {}).get("config", {}).get("symbols", [])
     latest = "SELECT max(id) FROM decisions GROUP BY strategy_version"
-    for version, arrays in _run(f"SELECT strategy_version, arrays FROM decisions WHERE id IN ({latest})"):
-        symbols = json.dumps(sorted(_symbols_offered(arrays, configured)))
-        _run("UPDATE strategy_versions SET symbols = :symbols WHERE id = :id", symbols=symbols, id=version)
+    joined = "decisions JOIN strategy_versions AS versions ON versions.id = strategy_version"
+    rows = _run(f"SELECT versions.id, source, settings, arrays FROM {joined} WHERE decisions.id IN ({latest})")
+    for version, source, settings, arrays in rows:
+        decision = np.load(io.BytesIO(arrays), allow_pickle=False)
+        # A decision lists the symbols that its strategy saw, and then any leftovers of earlier configs.
+        listed = decision["symbols"].tolist()
+        symbols = _proven(listed, version, source, json.loads(settings)) or _likely(decision, configured)
+        change = "UPDATE strategy_versions SET symbols = :symbols WHERE id = :id"
+        _run(change, symbols=json.dumps(sorted(symbols)), id=version)
 
 
-def _symbols_offered(arrays: bytes, configured: list[str]) -> list[str]:
-    """A decision lists the symbols that its strategy saw, and then leftovers of earlier configs, with no weight."""
-    decision = np.load(io.BytesIO(arrays), allow_pickle=False)
+def _proven(listed: list[str], version: str, source: str, settings: Any) -> list[str]:
+    """The start of `listed` that gives the version's hash. There is none if another Python made that hash."""
+    try:
+        code = ast.dump(ast.parse(source))
+    except SyntaxError:
+        return []
+    for count in range(len(listed), 0, -1):
+        text = json.dumps([code, settings, sorted(listed[:count])], sort_keys=True)
+        if hashlib.sha256(text.encode()).hexdigest()[:12] == version:
+            return listed[:count]
+    return []
+
+
+def _likely(decision: Any, configured: list[str]) -> list[str]:
+    """Leftovers have no weight, and are marked as removed while they are held."""
     symbols: list[str] = decision["symbols"].tolist()
-    wanted, reasons = decision["wanted"], decision["reasons"]
     # With no symbols in the config, a strategy saw those of the price files, in alphabetical order.
-    seen = (
-        len(configured) if configured else next((n for n in range(1, len(symbols)) if symbols[n] < symbols[n - 1]), 0)
-    )
-    if seen and not wanted[seen:].any() and (not configured or set(symbols[:seen]) == set(configured)):
+    seen = len(configured) or next((n for n in range(1, len(symbols)) if symbols[n] < symbols[n - 1]), len(symbols))
+    if not decision["wanted"][seen:].any() and (not configured or set(symbols[:seen]) == set(configured)):
         symbols = symbols[:seen]
-    return [symbol for symbol, bits in zip(symbols, reasons, strict=False) if not bits & _REMOVED]
+    return [symbol for symbol, bits in zip(symbols, decision["reasons"], strict=False) if not bits & _REMOVED]
 
 
 def _keep_lifted_halts() -> None:
