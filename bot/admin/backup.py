@@ -15,12 +15,13 @@ from bot.core.errors import BadInput
 from bot.core.files import decode
 from bot.core.formats import NewerFormat
 from bot.core.secrets import redact
+from bot.core.user_code import FORECASTERS, STRATEGIES
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import Ledger, ledger_path, open_ledger
 
 # A backup is known by its zip comment: this, and then the version of its layout.
 MARK, VERSION = b"paperbot backup ", 1
-OWNERS_FOLDERS = ("config", "strategies", "forecasters")
+OWNERS_FOLDERS = ("config", STRATEGIES, FORECASTERS)
 BARS, MODELS, LEDGER = "state/bars", "state/models", "state/ledger.sqlite"
 # Where the ledger holds the owner's text. It may have been stored before a key in it was known as one.
 _OWNERS_TEXT = (

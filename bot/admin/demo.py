@@ -15,6 +15,7 @@ from bot.core.clock import Clock, FastClock
 from bot.core.config import ACCOUNT
 from bot.core.errors import BadInput, BotError, short_list
 from bot.core.secrets import forget_secrets
+from bot.core.user_code import FORECASTERS
 from bot.core.workspace import Workspace
 from bot.forecast.models.catalog import Catalog
 from bot.ledger.database import SqlRow
@@ -49,7 +50,7 @@ def trade_last_days(workspace: Workspace, days: int, say: Callable[[str], None])
     market = Market(workspace, config, Clock())
     bars = _last_days(market, days)
     days_with_prices = set(bars.dates[~np.isnan(bars.close).all(axis=1)].tolist())
-    models = Catalog(config, workspace.root / "forecasters").with_members(config.forecast.models)
+    models = Catalog(config, workspace.root / FORECASTERS).with_members(config.forecast.models)
     clock = FastClock(evening_time(market.calendar, bars.dates[0].item()))
     start_logging(clock, terminal_level="ERROR")
     with running(workspace, clock) as service:

@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from bot.core.files import write_atomically
+from bot.core.progress import Progress
 from bot.core.workspace import Workspace
 from bot.forecast.forecasts import MAX_HORIZON
 from bot.ledger.ledger import Ledger
@@ -33,7 +34,7 @@ def write_logs(
     since: date,
     *,
     html: bool = True,
-    advance: Callable[[int, int], None] = lambda done, total: None,
+    advance: Progress = lambda done, total: None,
 ) -> list[str]:
     """Rewrite what may have changed on or after `since`. Returns a sentence for each file that could not be written."""
     problems = []
