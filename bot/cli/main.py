@@ -56,3 +56,9 @@ def main() -> None:
         sys.exit(error.exit_status if isinstance(error, BotError) else 1)
     finally:
         gc.freeze()
+
+
+# CPython keeps call frames in blocks of 16 KB, and maps and unmaps one each time that a call crosses a block's edge. An
+# import that happens to loop at such an edge adds up to a tenth to a short command. A large first frame makes one
+# block big enough for all the others.
+main.__code__ = main.__code__.replace(co_stacksize=2**16)
