@@ -15,8 +15,8 @@ from bot.core.workspace import Workspace
 from bot.ledger.ledger import Ledger, open_ledger
 from bot.ledger.queries.decision_store import StoredDecision
 from bot.ledger.queries.journal import EVERYTHING
-from bot.ledger.queries.step_store import Step, StepResult, Task
-from bot.ledger.schema import decisions
+from bot.ledger.queries.step_store import Step, Task
+from bot.ledger.schema import decisions, steps
 from bot.portfolio.orders import Order
 from bot.service.context import Context
 from bot.service.cycle import Cycle
@@ -48,11 +48,12 @@ def dry_run(workspace: Workspace, clock: Clock | None = None, strategy: str | No
 
 
 def _decide_again(context: Context, day: date) -> StoredDecision:
-    """Run the evening's steps on the copy, as if the account had no decision from that close."""
+    """Run the evening's steps on the copy, as if the account had not decided or traded from that close."""
     ledger, cycle = context.ledger, Cycle(context, day, is_dry_run=True)
     ledger.database.run(delete(decisions).where(decisions.c.day == day))
-    # Ask for a new `settle`. Its run id is part of the fingerprint of `decide`, which is then due even with no edit.
-    ledger.steps.record(Task(day, Step.START, ACCOUNT), StepResult(needs=Step.SETTLE), context.clock.now())
+    ledger.database.run(delete(steps).where(steps.c.day == day, steps.c.step == Step.TRADE))
+    # A run with no fingerprint makes `decide` due again, while its earlier runs still tell `refresh` not to wait.
+    ledger.steps.begin(Task(day, Step.DECIDE, ACCOUNT), context.clock.now())
     while True:
         runs = ledger.steps.latest(day)
         task = next((task for task in evening_tasks(runs, day, context.setup) if not runs.is_done(task)), None)

@@ -29,6 +29,11 @@ class Cycle:
     is_dry_run: bool = False  # the ledger is a copy, so the files that the real one names must stay
 
     @cached_property
+    def symbols(self) -> tuple[str, ...]:
+        """The configured ones. Finding them may mean listing a folder of price files."""
+        return self.context.market.symbols()
+
+    @cached_property
     def models(self) -> ModelManager:
         context = self.context
         return ModelManager(context.workspace, context.config, context.calendar, context.executor, context.clock.stop)
@@ -42,7 +47,7 @@ class Cycle:
     @cached_property
     def strategy_bars(self) -> Bars:
         """What a strategy may see: the config's symbols, as far back as it can ask."""
-        return self.bars.rows(-MAX_HISTORY - 1, None).select(self.context.market.symbols())
+        return self.bars.rows(-MAX_HISTORY - 1, None).select(self.symbols)
 
     @cached_property
     def symbols_in_use(self) -> list[str]:
@@ -61,7 +66,7 @@ class Cycle:
             for symbol in batch.symbols
         }
         others = [self.context.config.benchmark, *self.symbols_in_use, *ordered, *sorted(forecast)]
-        return tuple(dict.fromkeys([*market.symbols(), *others]))
+        return tuple(dict.fromkeys([*self.symbols, *others]))
 
     @property
     def market_was_closed(self) -> bool:

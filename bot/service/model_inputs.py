@@ -13,7 +13,7 @@ class ModelInputs:
         """The baseline is always run too, since the others are scored against it. Raises BadInput for a bad model."""
         self._cycle, self._market, ledger = cycle, cycle.context.market, cycle.context.ledger
         self.names = cycle.models.with_members([*models, BASELINE])
-        self.symbols = self._market.symbols()
+        self.symbols = cycle.symbols
         self.extra_symbols = cycle.models.extra_symbols(self.names)
         self._all_symbols = tuple(dict.fromkeys([*self.symbols, *self.extra_symbols]))
         self.in_service: dict[str, ServedModel] = {

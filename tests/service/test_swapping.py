@@ -260,6 +260,16 @@ def test_a_dry_run_and_a_preview_show_orders_and_change_nothing(make_rig, alpaca
     assert (list(raw.iterdump()), rig.placed()) == (before, [])
 
 
+def test_a_dry_run_after_the_mornings_trading_shows_the_same_orders_and_says_that_they_were_placed(make_rig):
+    rig = make_rig(HALF_AAA)
+    rig.run_to(TUE, "12:00")
+    orders, remark = dry_run(rig.workspace, rig.clock)
+    assert ([(order.symbol, order.amount) for order in orders], "already been placed" in remark) == (
+        [("AAA", 50_000)],
+        True,
+    )
+
+
 def test_a_new_strategy_file_is_listed_and_never_overwritten(make_rig):
     workspace = make_rig().workspace
     paperbot(workspace, "strategies", "new", "my_trend")

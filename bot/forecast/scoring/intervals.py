@@ -7,6 +7,7 @@ variance.
 
 import math
 from dataclasses import astuple, dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,6 +54,12 @@ def _degrees_of_freedom(days: int, horizon: int) -> int:
     return min(int(_EWC_FACTOR * days ** (2 / 3)), days // (2 * horizon))
 
 
+@lru_cache(maxsize=4)
+def _cosines(count: int, days: int) -> Floats:
+    """The slowest cosines over that many days, shaped (cosine, day). A scorecard needs the same ones many times."""
+    return np.cos(np.pi * np.outer(np.arange(1, count + 1), np.arange(days) + 0.5) / days)
+
+
 def days_needed(horizon: int) -> int:
     """The fewest scored days that give an interval."""
     return max(math.ceil((_MIN_DEGREES_OF_FREEDOM / _EWC_FACTOR) ** 1.5), _MIN_DEGREES_OF_FREEDOM * 2 * horizon)
@@ -76,8 +83,7 @@ def ratio(numerator: Floats, denominator: Floats, horizon: int, min_variance: fl
         return Estimate(value)
     from scipy.special import stdtrit  # the quantile of Student's t, without the slow import of scipy.stats
 
-    cosines = np.cos(np.pi * np.outer(np.arange(1, degrees + 1), np.arange(days) + 0.5) / days)  # (cosine, day)
-    variance_of_sum = max(2 * float(np.mean((cosines @ residuals) ** 2)), min_variance * total)
+    variance_of_sum = max(2 * float(np.mean((_cosines(degrees, days) @ residuals) ** 2)), min_variance * total)
     margin = float(stdtrit(degrees, (1 + CONFIDENCE) / 2)) * math.sqrt(variance_of_sum) / total
     return Estimate(value, value - margin, value + margin)
 

@@ -4,11 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime
 from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import ColumnElement, insert, select
+from sqlalchemy import insert, select
 
 from bot.core.arrays import Floats
 from bot.core.formats import Format
@@ -132,30 +134,32 @@ class ForecastStore:
 
     def score_sums(self, since: date = date.min, until: date = date.max) -> dict[tuple[str, int], Floats]:
         """By model and horizon: a row of the scorecard's `SUMS` for each day scored, oldest first."""
-        return {key: sums for key, (_, sums) in self._dated_sums(scores.c.made_on.between(since, until)).items()}
+        chosen = select(scores.c.model, scores.c.horizon, scores.c.sums).where(scores.c.made_on.between(since, until))
+        rows = self._db.run(chosen.order_by(*scores.primary_key))
+        return {key: _sums_from_bytes([row[2] for row in days]) for key, days in groupby(rows, itemgetter(0, 1))}
 
-    def dated_score_sums(self, horizon: int) -> dict[str, tuple[list[date], Floats]]:
+    def dated_score_sums(self, horizon: int) -> dict[str, tuple[Sequence[date], Floats]]:
         """By model: the days on which its scored forecasts were made, and their rows of `score_sums`."""
-        return {model: found for (model, _), found in self._dated_sums(scores.c.horizon == horizon).items()}
-
-    def _dated_sums(self, condition: ColumnElement[bool]) -> dict[tuple[str, int], tuple[list[date], Floats]]:
-        stored: dict[tuple[str, int], dict[date, bytes]] = {}
-        for model, horizon, made_on, sums in self._db.run(
-            select(scores).where(condition).order_by(*scores.primary_key)
-        ):
-            stored.setdefault((model, horizon), {})[made_on] = _current_sums(sums)
-        return {
-            key: (list(days), np.frombuffer(b"".join(days.values()), "<f8").reshape(len(days), -1))
-            for key, days in stored.items()
-        }
+        chosen = select(scores.c.model, scores.c.made_on, scores.c.sums).where(scores.c.horizon == horizon)
+        found: dict[str, tuple[Sequence[date], Floats]] = {}
+        for model, rows in groupby(self._db.run(chosen.order_by(*scores.primary_key)), itemgetter(0)):
+            _, days, sums = zip(*rows, strict=True)
+            found[model] = days, _sums_from_bytes(sums)
+        return found
 
 
 def _sums_to_bytes(sums: Floats) -> bytes:
     return SCORE_FORMAT.with_header(sums.astype("<f8").tobytes())
 
 
-def _current_sums(stored: bytes) -> bytes:
-    """The bare numbers, in the current version."""
+def _sums_from_bytes(days: Sequence[bytes]) -> Floats:
+    """A row for each day."""
+    header = SCORE_FORMAT.with_header(b"")
+    bodies = [day[len(header) :] if day.startswith(header) else _upgraded_sums(day) for day in days]
+    return np.frombuffer(b"".join(bodies), "<f8").reshape(len(days), -1)
+
+
+def _upgraded_sums(stored: bytes) -> bytes:
     version, body = SCORE_FORMAT.split_header(stored)
     if version == SCORE_FORMAT.version:
         return body

@@ -32,7 +32,7 @@ def run(cycle: Cycle, task: Task) -> StepResult:
         return _BOOK_CHANGED
     if _keeps_its_decision(context, stored, task):
         return StepResult()
-    spec, symbols = context.setup.spec_of(task.book), context.market.symbols()
+    spec, symbols = context.setup.spec_of(task.book), cycle.symbols
     version = ledger.versions.identify(spec, symbols, stored.book.strategy_version)
     if cycle.market_was_closed and _carry_over(context, stored, task, version):
         return StepResult()

@@ -22,7 +22,7 @@ def run(cycle: Cycle, task: Task) -> StepResult:
         return StepResult(detail="the market was closed")
     if reason := _reason_to_wait(cycle, problems):
         return StepResult(Outcome.WAITING, reason, through=_last_day_to_catch_up(cycle))
-    traded_or_held = {*market.symbols(), *cycle.symbols_in_use}
+    traded_or_held = {*cycle.symbols, *cycle.symbols_in_use}
     for symbol, problem in problems.items():
         if symbol in traded_or_held:
             context.note(task.day, "warning", f"{symbol}: {problem}")
@@ -39,7 +39,7 @@ def _only_missing_bars_are_needed(cycle: Cycle) -> bool:
 
 def _reason_to_wait(cycle: Cycle, problems: dict[str, str]) -> str:
     """A few late symbols are given an hour. With no bar at all, the wait has no end, so that nothing stale trades."""
-    context, symbols = cycle.context, cycle.context.market.symbols()
+    context, symbols = cycle.context, cycle.symbols
     last_two = cycle.bars.rows(-2, None).select(symbols)
     missing = _without_bar(last_two)
     # A symbol that had no bar yesterday either is not worth waiting for.

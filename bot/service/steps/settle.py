@@ -27,21 +27,19 @@ def run(cycle: Cycle, task: Task) -> StepResult:
         stored = open_book(context, task.book, broker, bars)
         if stored.day < bars.last_day:
             broker.fetch_statement(stored)
-            _settle(context, stored, broker, bars)
+            _settle(cycle, stored, broker, bars)
     return StepResult(detail=f"only through {task.through}" if task.through else "")
 
 
-def _settle(context: Context, stored: StoredBook, broker: Broker, bars: Bars) -> None:
+def _settle(cycle: Cycle, stored: StoredBook, broker: Broker, bars: Bars) -> None:
     """One transaction, so that the new price snapshot is recorded together with the shares that a split rescaled."""
-    ledger = context.ledger
+    context, ledger = cycle.context, cycle.context.ledger
     with ledger.transaction():
         ledger.journal.mark_logs_stale(context.calendar.next(stored.day))
         pending = ledger.orders.pending(stored.id)
         # A decision that was not traded in the morning may still name symbols that have left the config since.
         decided = () if (made := ledger.decisions.latest(stored.id, stored.day)) is None else made.decision.symbols
-        stored.book = stored.book.with_symbols(
-            [*context.market.symbols(), *decided, *(order.symbol for order in pending)]
-        )
+        stored.book = stored.book.with_symbols([*cycle.symbols, *decided, *(order.symbol for order in pending)])
         prices, benchmark = bars.select(stored.book.symbols), benchmark_returns(context, bars)
         first = prices.row(stored.day) + 1
         splits = stored.price_snapshot.splits_since(prices)
