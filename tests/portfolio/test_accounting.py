@@ -8,7 +8,7 @@ from bot.market.corporate_actions import PriceSnapshot, distribution_yields
 from bot.portfolio.book import Book
 from bot.portfolio.decision import decide
 from bot.portfolio.round_trips import round_trips, trip_summary
-from bot.portfolio.simulated_fills import fill_at_open
+from bot.portfolio.simulated_fills import fill_orders
 from bot.strategy.strategy import StrategyResult
 from tests.portfolio.helpers import SYMBOLS, bars_of, book_of, built_in, returning, run
 from tests.support import random_bars
@@ -33,7 +33,7 @@ def test_cash_and_shares_stay_above_zero_and_the_parts_sum_to_the_change_in_equi
         price = opening * np.exp(rng.normal(0, 0.1, 5))
         close = np.where(rng.random(5) < 0.1, np.nan, price)
         before = book.equity
-        fills = fill_at_open(book, sell, buy, opening, close, cost_bps)
+        fills = fill_orders(book, sell, buy, opening, close, cost_bps)
         assert (fills.sold <= book.shares).all()
         result = book.settle(fills, book.values * 0.02 * (rng.random(5) < 0.1), close)
         assert book.cash >= 0
