@@ -10,6 +10,8 @@ import typer
 from bot.cli import backtest, controls, data, evaluate, maintain, review, run, start, strategies, train, tune
 from bot.core.errors import BotError
 
+GC_THRESHOLD = 100_000
+
 app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
@@ -44,7 +46,7 @@ def paperbot(
 
 def main() -> None:
     # Collecting garbage during the imports, and again at exit, is a fifth of a short command's time.
-    gc.set_threshold(100_000)
+    gc.set_threshold(GC_THRESHOLD)
     try:
         app()
     except (BotError, OSError) as error:

@@ -124,6 +124,6 @@ def test_a_corrected_close_is_no_split():
 
 def test_a_book_survives_being_stored():
     book = book_of(12.5, BBB=3)
-    book.rule = "abc"
+    book.strategy_version = "abc"
     again = Book.from_bytes(book.to_bytes())
-    assert (again.symbols, again.equity, again.rule, again.held) == (SYMBOLS, 312.5, "abc", ("BBB",))
+    assert (again.symbols, again.equity, again.strategy_version, again.held) == (SYMBOLS, 312.5, "abc", ("BBB",))

@@ -26,8 +26,10 @@ from bot.core.clock import FastClock
 from bot.core.workspace import Workspace
 from bot.service.scheduler import keep_running, running
 from bot.service.service_log import start_logging
-import bot.cli.main
+import gc
+from bot.cli.main import GC_THRESHOLD
 
+gc.set_threshold(GC_THRESHOLD)  # as the command does
 start, until = map(datetime.fromisoformat, sys.argv[2:])
 start_logging(clock := FastClock(start))
 with running(Workspace(Path(sys.argv[1])), clock) as service:
