@@ -21,16 +21,18 @@ def read_text(path: Path) -> str:
     return decode(path.read_bytes(), path.name)
 
 
-def write_atomically(path: Path, content: bytes | str, *, durable: bool = True) -> None:
+def write_atomically(path: Path, content: bytes | str | list[bytes], *, durable: bool = True) -> None:
     """Write a temporary file and rename it to `path`, so that a kill or a full disk leaves the old file whole.
 
     `durable=False` skips the fsync that guards against a power cut. It is for files that can be made again.
     """
+    encoded = content.encode() if isinstance(content, str) else content
+    pieces = encoded if isinstance(encoded, list) else [encoded]
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
         with draft.open("wb") as file:
-            file.write(content.encode() if isinstance(content, str) else content)
+            file.writelines(pieces)
             if durable:
                 file.flush()
                 os.fsync(file.fileno())

@@ -24,7 +24,7 @@ from bot.review.views.pnl_history import LINE_COLUMNS, PnlHistory, line_rows
 from bot.review.views.predictions import prediction_rows
 
 # Makes a file's content when its turn comes, so that only one is in memory. None means that there should be no file.
-Content = Callable[[], bytes | str | None]
+Content = Callable[[], list[bytes] | str | None]
 
 
 def write_logs(
@@ -97,17 +97,18 @@ def _month_of_predictions(ledger: Ledger, calendar: Calendar, month: np.datetime
     return predictions_csv(prediction_rows(ledger, calendar, first.item(), last.item()))
 
 
-def _report(recorded: LedgerSummary, calendar: Calendar) -> bytes:
+def _report(recorded: LedgerSummary, calendar: Calendar) -> list[bytes]:
     from bot.review.html.report import report_page  # only a run that draws the page pays for importing Jinja2
 
     return report_page(recorded, calendar)
 
 
-def _write(path: Path, content: bytes | str | None) -> None:
+def _write(path: Path, content: list[bytes] | str | None) -> None:
     """None removes the file. One that is already right is left alone, since a spreadsheet may have it locked."""
     if content is None:
         path.unlink(missing_ok=True)
         return
-    content = content.encode() if isinstance(content, str) else content
-    if not (path.is_file() and path.stat().st_size == len(content) and path.read_bytes() == content):
-        write_atomically(path, content, durable=False)
+    pieces = [content.encode()] if isinstance(content, str) else content
+    is_same_size = path.is_file() and path.stat().st_size == sum(map(len, pieces))
+    if not (is_same_size and path.read_bytes() == b"".join(pieces)):
+        write_atomically(path, pieces, durable=False)

@@ -1,11 +1,15 @@
 """Running the service: one instance per workspace, woken by APScheduler, stopped by a signal."""
 
+import ctypes
+import gc
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from typing import Literal
 
+import pyarrow
 from filelock import Timeout
 from loguru import logger
 
@@ -61,6 +65,9 @@ def keep_running(
     from apscheduler.schedulers.background import BackgroundScheduler
     from apscheduler.triggers.base import BaseTrigger
 
+    # Arrow's own allocator keeps freed blocks in steps of 4 MB, out of the reach of `_release_memory`.
+    pyarrow.set_memory_pool(pyarrow.system_memory_pool())
+
     class Soon(BaseTrigger):  # type: ignore[misc]
         """An interval trigger would first list every tick that a long sleep has missed: millions."""
 
@@ -75,6 +82,7 @@ def keep_running(
         with suppress(Stopping):
             if until is None:
                 service.tick()
+                _release_memory()
                 return
             try:
                 failure = rehearse(service, until, draw_report="always" if draw_daily else "at the end")
@@ -107,10 +115,20 @@ def rehearse(
     while True:
         is_last_day = _next_evening(service, clock.now()) > until
         failure = service.tick(draw_report=draw_report == "always" or (draw_report == "at the end" and is_last_day))
+        _release_memory()
         after_tick()
         if (upcoming := service.next_work()) > until:
             return failure
         clock.sleep((upcoming - clock.now()).total_seconds())
+
+
+def _release_memory() -> None:
+    """Give back what a tick has used, so that the service's memory stays level for months."""
+    # The command collects garbage only rarely, for speed. Collecting the two young generations is quick.
+    gc.collect(1)
+    # glibc keeps freed pages that lie between blocks in use, until it is asked to return them.
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _next_evening(service: Service, now: datetime) -> datetime:

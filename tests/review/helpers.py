@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from bot.cli.main import app
 from bot.ledger.ledger import open_ledger
 from bot.market.calendar import load_calendar
+from bot.review.html.page import render_page
 from bot.review.log_files import write_logs
 from tests.support import random_bars
 
@@ -51,3 +52,7 @@ def daily(workspace, day):
 def contents(workspace):
     files = (path for path in workspace.logs.rglob("*.*") if path.name != "bot.log")
     return {str(path.relative_to(workspace.logs)): path.read_bytes() for path in files}
+
+
+def whole_page(template, **context):
+    return b"".join(render_page(template, **context))

@@ -25,12 +25,12 @@ _LONG_CELL = 16  # characters, beyond which text may wrap
 _TONE_OF_SIGN = {"+": "good", "-": "bad"}
 
 
-def render_page(template: str, *, title: str, subtitle: str, **context: object) -> bytes:
-    """The page as UTF-8. `template` names a file that extends base.html."""
+def render_page(template: str, *, title: str, subtitle: str, **context: object) -> list[bytes]:
+    """The page as pieces of UTF-8. `template` names a file that extends base.html."""
     page = _environment().get_template(template).render(title=title, subtitle=subtitle, **context)
     # Plotly's 5 MB go in as bytes, to save decoding and encoding them. The real placeholder follows all users' text.
     before, _, after = page.rpartition(_PLOTLY_PLACEHOLDER)
-    return b"".join([before.encode(), _plotly_bundle(), after.encode()])
+    return [before.encode(), _plotly_bundle(), after.encode()]
 
 
 def tone_of(gain: float) -> Tone:
@@ -62,8 +62,12 @@ def _static_file(name: str) -> Markup:
     return Markup((_FOLDER / "static" / name).read_text("utf-8"))
 
 
+@cache
 def _plotly_bundle() -> bytes:
-    """Plotly's own JavaScript, found without the cost of importing the package."""
+    """Plotly's own JavaScript, found without the cost of importing the package.
+
+    It is kept, and never joined to a page: a new 5 MB block twice a day fragments the service's heap, which then grows.
+    """
     package = find_spec("plotly")
     assert package and package.origin
     return (Path(package.origin).parent / "package_data" / "plotly.min.js").read_bytes()

@@ -45,7 +45,7 @@ class NextReport(NamedTuple):
     overdue_at: datetime
 
 
-def report_page(summary: LedgerSummary, calendar: Calendar) -> bytes:
+def report_page(summary: LedgerSummary, calendar: Calendar) -> list[bytes]:
     if not (account := summary.book(None)):
         subtitle = "Nothing is recorded yet. `paperbot run` starts the bot."
         return render_page("empty_report.html", title=_TITLE, subtitle=subtitle, problems=summary.problems())

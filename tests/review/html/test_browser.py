@@ -10,8 +10,7 @@ from playwright.sync_api import sync_playwright
 from bot.ledger.ledger import open_ledger
 from bot.ledger.queries.journal import Fact
 from bot.review.html import charts
-from bot.review.html.page import render_page
-from tests.review.helpers import BARS, HOSTILE, LAST, rebuild, rows
+from tests.review.helpers import BARS, HOSTILE, LAST, rebuild, rows, whole_page
 
 QUIET = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
 QUIET += ["--disable-component-update", "--disable-sync"]
@@ -121,7 +120,7 @@ def test_every_kind_of_chart_draws_a_label_as_text(browser, tmp_path):
         charts.bars(HOSTILE, [HOSTILE], [-1]),
     ]
     market = dict.fromkeys(("counts", "comparisons", "differences"), ({HOSTILE: HOSTILE},))
-    page = render_page(
+    page = whole_page(
         "evaluation.html",
         title=HOSTILE,
         subtitle=HOSTILE,

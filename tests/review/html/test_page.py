@@ -9,8 +9,7 @@ from jinja2 import UndefinedError
 from bot.core.workspace import Workspace
 from bot.ledger.ledger import open_ledger
 from bot.review.html import charts
-from bot.review.html.page import render_page
-from tests.review.helpers import HOSTILE, LAST, rebuild
+from tests.review.helpers import HOSTILE, LAST, rebuild, whole_page
 
 TEXTS = [HOSTILE, '" onclick="alert(1)', "{{ 7 * 7 }}{% raw %}", "<!--<script>", "/* plotly.min.js */"]
 
@@ -37,14 +36,14 @@ def backtest_page(text):
     chart = charts.Chart(text, 100, {"label": text})
     words = dict.fromkeys(("title", "subtitle", "legend"), text)
     table = {"rows": [{text: text}], "formats": {}}
-    return render_page("backtest.html", **words, **table, notes=[text], equity_chart=chart, drawdown_chart=chart)
+    return whole_page("backtest.html", **words, **table, notes=[text], equity_chart=chart, drawdown_chart=chart)
 
 
 def evaluation_page(text):
     chart, rows = charts.Chart(text, 100, {"label": text}), [{text: text}]
     prices = {"errors": rows, "errors_by_stock": rows, "symbol_limit": 20, "return_charts": [chart]}
     market = dict.fromkeys(("counts", "comparisons", "differences"), rows)
-    return render_page(
+    return whole_page(
         "evaluation.html",
         **dict.fromkeys(("title", "subtitle", "errors_note"), text),
         formats={},
@@ -82,4 +81,4 @@ def test_the_report_of_an_empty_ledger_says_so(tmp_path):
 
 def test_a_name_that_a_template_lacks_is_an_error():
     with pytest.raises(UndefinedError, match="problems"):
-        render_page("empty_report.html", title="", subtitle="")
+        whole_page("empty_report.html", title="", subtitle="")
