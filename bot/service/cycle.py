@@ -3,17 +3,20 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bot.core.config import ACCOUNT
 from bot.forecast.forecasts import BASELINE, MAX_HORIZON
-from bot.forecast.lifecycle.manager import ModelManager
 from bot.ledger.queries.book_store import StoredBook
 from bot.ledger.queries.step_store import Outcome, Step
 from bot.market.bars import Bars
 from bot.service.context import Context
 from bot.strategy.day import MAX_HISTORY
+
+if TYPE_CHECKING:
+    from bot.forecast.lifecycle.manager import ModelManager
 
 # Covers the longest history that a strategy may ask for.
 _STRATEGY_HISTORY = timedelta(days=2000)
@@ -34,7 +37,9 @@ class Cycle:
         return self.context.market.symbols()
 
     @cached_property
-    def models(self) -> ModelManager:
+    def models(self) -> "ModelManager":
+        from bot.forecast.lifecycle.manager import ModelManager  # the morning needs no model, and starts sooner
+
         context = self.context
         return ModelManager(context.workspace, context.config, context.calendar, context.executor, context.clock.stop)
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from bot.forecast.forecasts import BASELINE
-from bot.forecast.lifecycle.served_model import ServedModel
 from bot.market.bars import Bars
 from bot.service.cycle import Cycle
 
@@ -16,9 +15,7 @@ class ModelInputs:
         self.symbols = cycle.symbols
         self.extra_symbols = cycle.models.extra_symbols(self.names)
         self._all_symbols = tuple(dict.fromkeys([*self.symbols, *self.extra_symbols]))
-        self.in_service: dict[str, ServedModel] = {
-            name: model for name, model in ledger.models_in_service().items() if name in self.names
-        }
+        self.in_service = {name: model for name, model in ledger.models_in_service().items() if name in self.names}
         self.recorded: dict[str, set[str]] = {name: set() for name in self.names}  # symbols already forecast tonight
         for batch in ledger.forecasts.batches(cycle.day, cycle.day):
             self.recorded.setdefault(batch.model, set()).update(batch.symbols)

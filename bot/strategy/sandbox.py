@@ -57,6 +57,10 @@ def ask_sandboxed(
     return StrategyResult(failure=outcome.reason) if isinstance(outcome, Failure) else outcome
 
 
+def start_in_worker() -> None:
+    """Does nothing. To run it, a worker must import all that a strategy needs."""
+
+
 def describe_in_worker(spec: StrategySpec) -> Description:
     try:
         with redirect_stdout(sys.stderr):

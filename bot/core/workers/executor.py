@@ -15,6 +15,7 @@ __all__ = ["Executor", "Failure", "TaskGroup"]
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
+_WARM_UP_SECONDS = 20
 _STOP_CHECK_SECONDS = 0.1
 _CLUSTER_TIMEOUT_SECONDS = 15.0
 
@@ -73,6 +74,11 @@ class Executor:
             for index, each in enumerate(arguments):
                 group.add(index, function, *each)
             yield from group
+
+    def warm_up(self, function: Callable[[], None]) -> None:
+        """Have a worker start and import `function`'s module, without waiting, so that a later task begins sooner."""
+        runner, threads = self._start()
+        threads.submit(runner.run, pickle.dumps((function, ())), _WARM_UP_SECONDS, threading.Event())
 
     def close(self) -> None:
         """Kill whatever still runs. The executor can be used again."""

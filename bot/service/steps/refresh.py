@@ -9,14 +9,17 @@ from bot.ledger.queries.step_store import Outcome, Step, StepResult, Task
 from bot.market.bars import Bars
 from bot.market.timetable import bars_overdue_time
 from bot.service.cycle import Cycle
+from bot.strategy.sandbox import start_in_worker
 
 
 def run(cycle: Cycle, task: Task) -> StepResult:
     context, market = cycle.context, cycle.context.market
     wanted = cycle.symbols_needed
-    problems = market.refresh(
-        _without_bar(market.load(wanted, task.day, task.day)) if _only_missing_bars_are_needed(cycle) else wanted
-    )
+    if _only_missing_bars_are_needed(cycle):
+        wanted = _without_bar(market.load(wanted, task.day, task.day))
+    else:
+        context.executor.warm_up(start_in_worker)  # it starts for `decide` while the bars are fetched
+    problems = market.refresh(wanted)
     cycle.forget_bars()
     if cycle.market_was_closed:
         return StepResult(detail="the market was closed")
