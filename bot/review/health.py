@@ -27,7 +27,7 @@ def check_last_due(ledger: Ledger, calendar: Calendar, books: Collection[str], n
 
 
 def was_decided(ledger: Ledger, day: date) -> bool:
-    """Whether the evening of a day, however long ago, got as far as the account's decision."""
+    """Whether the evening of a day has ever got as far as the account's decision."""
     return ledger.steps.has_outcome(day, Step.DECIDE)
 
 

@@ -8,6 +8,7 @@ from bot.core.errors import short_list
 from bot.ledger.queries.step_store import Outcome, Step, StepResult, Task
 from bot.market.bars import Bars
 from bot.market.timetable import bars_overdue_time
+from bot.review.health import was_decided
 from bot.service.cycle import Cycle
 from bot.strategy.sandbox import start_in_worker
 
@@ -37,7 +38,7 @@ def _only_missing_bars_are_needed(cycle: Cycle) -> bool:
     earlier = cycle.context.ledger.steps.latest(cycle.day, ended_only=True)
     last = earlier.get(Step.REFRESH)
     is_retry = last is not None and last.outcome == Outcome.WAITING and last.id > earlier.id_of(Step.START)
-    return is_retry or cycle.context.ledger.steps.has_outcome(cycle.day, Step.DECIDE)
+    return is_retry or was_decided(cycle.context.ledger, cycle.day)
 
 
 def _reason_to_wait(cycle: Cycle, problems: dict[str, str]) -> str:
@@ -51,7 +52,7 @@ def _reason_to_wait(cycle: Cycle, problems: dict[str, str]) -> str:
     has_no_benchmark = bool(_without_bar(cycle.bars.select([context.config.benchmark])))
     is_down = len(missing) == len(symbols) and (bool(late) or has_no_benchmark)
     deadline = bars_overdue_time(context.calendar, cycle.day)
-    is_decided = context.ledger.steps.has_outcome(cycle.day, Step.DECIDE)
+    is_decided = was_decided(context.ledger, cycle.day)
     if not is_down and (not late or is_decided or context.clock.now() >= deadline):
         return ""
     cause = next((f" ({symbol}: {problems[symbol]})" for symbol in late or missing if symbol in problems), "")
